@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use crate::array::ArrayProblem;
 use crate::tensor::TensorProblem;
 use crate::{Buffer, DType, Precision, Result, Scalar, Stream, Transfer};
 
@@ -11,13 +12,16 @@ use crate::{Buffer, DType, Precision, Result, Scalar, Stream, Transfer};
 pub enum Problem {
     /// A contraction, reduction, permutation or element-wise operation.
     Tensor(TensorProblem),
+    /// A scan, sort, selection or other algorithm over sequences.
+    Array(ArrayProblem),
 }
 
 /// The caller's say in how a problem is planned.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PlanOptions {
     /// The most scratch bytes that the plan may ask for. Zero always works, perhaps slowly.
-    /// By default, [`TensorProblem::default_workspace_limit`].
+    /// By default, [`TensorProblem::default_workspace_limit`]. An array problem ignores this, and
+    /// takes what it needs within [`ArrayProblem::workspace_limit`].
     pub workspace_limit: Option<usize>,
     /// Which of the back end's candidates to take, in the cost model's order; 0 is its choice.
     /// Tuning and tests walk `0..Executable::candidate_count()`. Past the end means the last.
@@ -78,9 +82,9 @@ pub struct Roofline {
 pub struct Arguments<'a> {
     /// One pointer per input of the problem. One that is not read may dangle.
     pub inputs: &'a [*const u8],
-    /// The output, which may be uninitialised.
-    pub output: *mut u8,
-    /// The factors that `Expr::Scaled` names.
+    /// One pointer per output. They may be uninitialised.
+    pub outputs: &'a [*mut u8],
+    /// The factors that `Expr::Scaled` names, or an array problem's initial value or bounds.
     pub scalars: &'a [Scalar],
     /// [`Executable::workspace_size`] uninitialised bytes, aligned to 64.
     pub workspace: *mut u8,
@@ -139,10 +143,10 @@ pub trait Executable: Send + Sync {
     /// Queues the work, without compiling, allocating or waiting for the device.
     ///
     /// # Safety
-    /// `arguments` has passed [`TensorProblem::check_arguments`]. Its pointers are valid on this
+    /// `arguments` has passed the problem's `check_arguments`. Its pointers are valid on this
     /// device for the problem's layouts until the work is done, and nothing else writes to them
-    /// or reads the output meanwhile. The output overlaps no input, except one for which
-    /// [`TensorProblem::allows_in_place`] holds and that coincides with it.
+    /// or reads an output meanwhile. An output overlaps no other operand, except an input for
+    /// which the problem's `allows_in_place` holds and that coincides with it.
     unsafe fn run(&self, stream: &Stream, arguments: &Arguments<'_>) -> Result<()>;
 
     /// The kernel, its configuration and why it was chosen, in a few lines for people.

@@ -6,6 +6,7 @@
 //! kernel and returns an [`Executable`], which runs any number of times on [`Arguments`].
 
 mod arithmetic;
+pub mod array;
 mod backend;
 mod dtype;
 pub mod environment;

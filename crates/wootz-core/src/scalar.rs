@@ -4,7 +4,7 @@ use std::fmt;
 
 use num_complex::Complex;
 
-use crate::{Arithmetic, Error, Result};
+use crate::{Arithmetic, DType, Error, Result};
 
 /// A scale factor such as `alpha`. Made with `.into()` from any Rust number.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +38,31 @@ impl Scalar {
     /// Whether this is exactly one.
     pub fn is_one(self) -> bool {
         self.integer == Some(1)
+    }
+
+    /// Whether `dtype` holds this value: exactly if it is integral, and else after rounding.
+    pub(crate) fn fits(self, dtype: DType) -> bool {
+        let bits = if dtype == DType::Bool { 1 } else { 8 * dtype.size() };
+        match self.integer {
+            _ if !dtype.is_integral() => dtype.is_complex() || self.value.im == 0.0,
+            Some(integer) if dtype.is_signed_integer() => matches!(integer >> (bits - 1), -1 | 0),
+            integer => integer.is_some_and(|integer| integer >> bits == 0),
+        }
+    }
+
+    /// The value as an element of `dtype`, in the low bytes.
+    #[doc(hidden)]
+    pub fn to_bits(self, dtype: DType) -> u128 {
+        let Complex { re, im } = self.value;
+        match dtype {
+            DType::F16 => half::f16::from_f64(re).to_bits().into(),
+            DType::Bf16 => half::bf16::from_f64(re).to_bits().into(),
+            DType::F32 | DType::C64 => {
+                u128::from((re as f32).to_bits()) | u128::from((im as f32).to_bits()) << 32
+            }
+            DType::F64 | DType::C128 => u128::from(re.to_bits()) | u128::from(im.to_bits()) << 64,
+            _ => self.integer.unwrap_or(0) as u128,
+        }
     }
 
     /// Fails if `arithmetic` would drop an imaginary or fractional part.

@@ -147,7 +147,10 @@ impl Backend for Cpu {
     }
 
     fn plan(&self, problem: &Problem, options: &PlanOptions) -> Result<Box<dyn Executable>> {
-        let Problem::Tensor(problem) = problem;
+        let problem = match problem {
+            Problem::Tensor(problem) => problem,
+            Problem::Array(problem) => return crate::array::plan(&self.machine, problem, options),
+        };
         let canonical = problem.canonical();
         let request = Request {
             machine: &self.machine,

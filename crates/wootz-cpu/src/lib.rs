@@ -5,6 +5,7 @@
 //! [`Cpu`] hands each canonical problem to the matrix, map or reduce engine. The engines share
 //! one vector trait, one thread team and one evaluator of expressions.
 
+mod array;
 mod backend;
 mod bandwidth;
 mod hardware;

@@ -57,7 +57,7 @@ fn repeated_runs_do_not_allocate() {
             .map(|bytes| cpu.allocate(&stream, bytes).unwrap());
         let arguments = Arguments {
             inputs: &[input.pointer().cast_const(); 2][..problem.inputs().len()],
-            output: output.pointer(),
+            outputs: &[output.pointer()],
             scalars: &[Scalar::from(2)],
             workspace: workspace.pointer(),
         };

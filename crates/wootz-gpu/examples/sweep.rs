@@ -173,7 +173,7 @@ fn microseconds(
     let inputs = [buffers[0].pointer().cast_const(), buffers[1].pointer().cast_const()];
     let arguments = Arguments {
         inputs: &inputs[..problem.inputs().len()],
-        output: buffers[2].pointer(),
+        outputs: &[buffers[2].pointer()],
         scalars: &[Scalar::ONE],
         workspace: buffers[3].pointer(),
     };

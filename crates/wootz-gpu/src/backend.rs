@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use wootz_core::tensor::TensorProblem;
 use wootz_core::{
     Backend, Buffer, DType, DeviceInfo, Error, Executable, PlanOptions, Precision, Problem, Result,
     Roofline, Stream, Transfer,
@@ -82,11 +83,18 @@ impl Gpu {
 
     /// The names of a problem's candidates, best first. Compiles nothing.
     pub fn candidate_names(&self, problem: &Problem, options: &PlanOptions) -> Vec<String> {
-        self.select(problem, options).all().into_iter().map(|(recipe, _)| recipe.name).collect()
+        match problem {
+            Problem::Tensor(problem) => self
+                .select(problem, options)
+                .all()
+                .into_iter()
+                .map(|(recipe, _)| recipe.name)
+                .collect(),
+            Problem::Array(_) => Vec::new(),
+        }
     }
 
-    fn select(&self, problem: &Problem, options: &PlanOptions) -> Selection {
-        let Problem::Tensor(problem) = problem;
+    fn select(&self, problem: &TensorProblem, options: &PlanOptions) -> Selection {
         Selection::new(problem, options.workspace_limit, self.target(), self.candidate_limit)
     }
 
@@ -183,6 +191,12 @@ impl Backend for Gpu {
     }
 
     fn plan(&self, problem: &Problem, options: &PlanOptions) -> Result<Box<dyn Executable>> {
+        let problem = match problem {
+            Problem::Tensor(problem) => problem,
+            Problem::Array(problem) => {
+                return Err(Error::Unavailable(format!("the GPU has no {problem} yet")));
+            }
+        };
         let selection = self.select(problem, options);
         let ranked =
             if options.candidate == 0 { Vec::from_iter(selection.best()) } else { selection.all() };
@@ -192,7 +206,6 @@ impl Backend for Gpu {
             .take(options.candidate.saturating_add(1))
             .next_back()
             .ok_or_else(|| {
-                let Problem::Tensor(problem) = problem;
                 let bytes = problem.output().layout.len() * problem.output().dtype.size();
                 Error::OutOfMemory { bytes, device: self.describe().to_string() }
             })?;

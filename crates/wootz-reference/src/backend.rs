@@ -53,8 +53,10 @@ impl Backend for Reference {
     }
 
     fn plan(&self, problem: &Problem, _options: &PlanOptions) -> Result<Box<dyn Executable>> {
-        let Problem::Tensor(problem) = problem;
-        Ok(Box::new(Naive(problem.clone())))
+        match problem {
+            Problem::Tensor(problem) => Ok(Box::new(Naive(problem.clone()))),
+            Problem::Array(problem) => crate::array::plan(problem),
+        }
     }
 }
 
@@ -87,7 +89,7 @@ impl Naive {
             algebra.number(evaluator.element(position)).write(output.dtype, &mut bytes);
             // SAFETY: the offset is that of an element of the output.
             unsafe {
-                let element = arguments.output.offset(walk.offset(0, position) * size as isize);
+                let element = arguments.outputs[0].offset(walk.offset(0, position) * size as isize);
                 element.copy_from_nonoverlapping(bytes.as_ptr(), size);
             }
         }

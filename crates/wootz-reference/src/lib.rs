@@ -15,6 +15,7 @@
 //! ```
 
 mod algebra;
+mod array;
 mod backend;
 mod evaluate;
 mod floats;

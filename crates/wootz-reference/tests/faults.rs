@@ -93,7 +93,7 @@ fn strided_blend() -> TensorProblem {
 
 #[test]
 fn zeros_for_a_long_sum() {
-    let zeros: Fault = |arguments, _| floats(arguments.output, 0, 4).fill(0.0);
+    let zeros: Fault = |arguments, _| floats(arguments.outputs[0], 0, 4).fill(0.0);
     assert_caught(&product("i=2,j=2,k=200000"), zeros, "must be exactly");
 }
 
@@ -131,7 +131,7 @@ fn one_wrong_element_of_a_huge_result() {
     let problem = product("i=700,j=700,k=20");
     let off_by_one: Fault = |arguments, run| {
         run(arguments);
-        floats(arguments.output, 123 * 700 + 456, 1)[0] += 1.0;
+        floats(arguments.outputs[0], 123 * 700 + 456, 1)[0] += 1.0;
     };
     assert_caught(&problem, off_by_one, "element [123, 456]");
     assert_caught(&problem, off_by_one, "found by projection");
@@ -141,7 +141,7 @@ fn one_wrong_element_of_a_huge_result() {
 fn writes_out_of_bounds() {
     fn stray<const AT: isize>(arguments: &Arguments<'_>, run: &dyn Fn(&Arguments<'_>)) {
         run(arguments);
-        floats(arguments.output, AT, 1).fill(0.0);
+        floats(arguments.outputs[0], AT, 1).fill(0.0);
     }
     assert_caught(&strided_blend(), stray::<-1>, "byte -4, outside the output");
     assert_caught(&strided_blend(), stray::<7>, "byte 28, outside the output");
@@ -158,19 +158,19 @@ fn reads_of_what_must_not_be_read() {
     fn leak(arguments: &Arguments<'_>, run: &dyn Fn(&Arguments<'_>), from: *const u8, at: isize) {
         let leaked = 0.0 * floats(from, at, 1)[0];
         run(arguments);
-        floats(arguments.output, 0, 1)[0] += leaked;
+        floats(arguments.outputs[0], 0, 1)[0] += leaked;
     }
     let problem = strided_blend();
     assert_caught(&problem, |with, run| leak(with, run, with.inputs[0], 1), "is NaN");
     assert_caught(&problem, |with, run| leak(with, run, with.workspace, 0), "is NaN");
-    assert_caught(&problem, |with, run| leak(with, run, with.output, 0), "is NaN");
+    assert_caught(&problem, |with, run| leak(with, run, with.outputs[0], 0), "is NaN");
     assert_caught(&problem, |with, run| leak(with, run, with.inputs[1], 0), ", 0]");
 }
 
 #[test]
 fn clearing_the_output_first_breaks_working_in_place() {
     let clearing: Fault = |arguments, run| {
-        floats(arguments.output, 0, 1).fill(0.0);
+        floats(arguments.outputs[0], 0, 1).fill(0.0);
         run(arguments);
     };
     assert_caught(&strided_blend(), clearing, "in place over x0");
@@ -181,7 +181,7 @@ fn a_last_bit_that_changes_between_runs() {
     static RUNS: AtomicU32 = AtomicU32::new(0);
     let flickering: Fault = |arguments, run| {
         run(arguments);
-        let first = &mut floats(arguments.output, 0, 1)[0];
+        let first = &mut floats(arguments.outputs[0], 0, 1)[0];
         if first.fract() != 0.0 {
             *first = f32::from_bits(first.to_bits() + RUNS.fetch_add(1, Ordering::Relaxed));
         }
@@ -199,7 +199,7 @@ fn a_workspace_over_the_limit() {
 #[test]
 fn operands_are_no_better_aligned_than_promised() {
     let backend = Faulty(|arguments, run| {
-        assert_eq!([arguments.inputs[0].addr() % 32, arguments.output.addr() % 32], [16, 16]);
+        assert_eq!([arguments.inputs[0].addr() % 32, arguments.outputs[0].addr() % 32], [16, 16]);
         run(arguments);
     });
     check(&backend, &product("i=3,j=3,k=3"), &PlanOptions::default(), 7).unwrap();

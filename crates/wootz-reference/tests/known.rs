@@ -15,7 +15,7 @@ fn run<T: Element>(problem: &TensorProblem, inputs: &[*const T], scalars: &[Scal
     let mut output = vec![T::default(); span.len()];
     let arguments = Arguments {
         inputs: &inputs.iter().map(|input| input.cast()).collect::<Vec<_>>(),
-        output: output.as_mut_ptr().wrapping_offset(-span.start).cast(),
+        outputs: &[output.as_mut_ptr().wrapping_offset(-span.start).cast()],
         scalars,
         workspace: std::ptr::null_mut(),
     };

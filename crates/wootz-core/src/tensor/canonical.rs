@@ -117,7 +117,7 @@ impl Origin {
         {
             *start = pointer.wrapping_offset(shift);
         }
-        (inputs, arguments.output.wrapping_offset(self.output_shift))
+        (inputs, arguments.outputs[0].wrapping_offset(self.output_shift))
     }
 
     /// `start` holds each operand's offset in elements.

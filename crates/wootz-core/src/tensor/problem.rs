@@ -239,7 +239,7 @@ impl TensorProblem {
             ));
         }
         arguments.scalars.iter().try_for_each(|scalar| scalar.check(self.arithmetic))?;
-        let pointers = arguments.inputs.iter().copied().chain([arguments.output.cast_const()]);
+        let pointers = arguments.inputs.iter().copied().chain([arguments.outputs[0].cast_const()]);
         for (index, (operand, pointer)) in
             self.inputs.iter().chain([&self.output]).zip(pointers).enumerate()
         {

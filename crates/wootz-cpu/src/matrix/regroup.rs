@@ -239,7 +239,7 @@ impl Executable for Regroup {
                 // SAFETY: each plan was made for this group's part of the operands and for the
                 // workspace's layout, and takes no workspace of its own.
                 let run = |plan: &dyn Executable, inputs: &[*const u8], output| unsafe {
-                    plan.run(stream, &Arguments { inputs, output, ..*arguments })
+                    plan.run(stream, &Arguments { inputs, outputs: &[output], ..*arguments })
                 };
                 for operand in 0..2 {
                     if let (Some(copy), true) = (&group.copies[operand], needs_sums) {

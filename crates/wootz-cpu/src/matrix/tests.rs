@@ -142,7 +142,7 @@ fn bits(cpu: &Cpu, problem: &TensorProblem, candidate: usize) -> Vec<u32> {
         [4 * count, plan.workspace_size()].map(|bytes| HostAllocation::new(bytes).unwrap());
     let arguments = Arguments {
         inputs: &[inputs[0].as_ptr().cast(), inputs[1].as_ptr().cast()],
-        output: output.pointer(),
+        outputs: &[output.pointer()],
         scalars: &[Scalar::from(0.3)],
         workspace: workspace.pointer(),
     };

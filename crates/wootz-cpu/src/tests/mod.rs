@@ -51,7 +51,7 @@ fn compute<T: Element>(
     let mut output = vec![T::default(); problem.output().layout.len()];
     let arguments = Arguments {
         inputs: &[input.as_ptr().cast()],
-        output: output.as_mut_ptr().cast(),
+        outputs: &[output.as_mut_ptr().cast()],
         scalars: &[Scalar::ONE],
         workspace: workspace.pointer(),
     };

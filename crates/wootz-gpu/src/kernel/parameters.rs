@@ -163,29 +163,11 @@ impl Parameters {
         }
         for (gap, source) in scalars.as_chunks_mut::<SCALAR_BYTES>().0.iter_mut().zip(&self.scalars)
         {
-            let (re, im, integer) = match *source {
-                ScalarSource::Argument(index) => {
-                    let scalar = addresses.scalars[index];
-                    (
-                        scalar.to_complex().re,
-                        scalar.to_complex().im,
-                        scalar.to_integer().unwrap_or(0),
-                    )
-                }
-                ScalarSource::Constant(bits) => {
-                    (f64::from_bits(bits), 0.0, f64::from_bits(bits) as i128)
-                }
+            let scalar = match *source {
+                ScalarSource::Argument(index) => addresses.scalars[index],
+                ScalarSource::Constant(bits) => f64::from_bits(bits).into(),
             };
-            let value = match self.arithmetic {
-                Arithmetic::F32 | Arithmetic::C64 => {
-                    u128::from((re as f32).to_bits()) | u128::from((im as f32).to_bits()) << 32
-                }
-                Arithmetic::F64 | Arithmetic::C128 => {
-                    u128::from(re.to_bits()) | u128::from(im.to_bits()) << 64
-                }
-                Arithmetic::I64 | Arithmetic::U64 => integer as u128,
-            };
-            *gap = value.to_le_bytes();
+            *gap = scalar.to_bits(self.arithmetic.dtype()).to_le_bytes();
         }
         Ok(())
     }

@@ -26,6 +26,7 @@ pub struct Trial<'a> {
     seed: u64,
     inputs: Vec<Region<'a>>,
     output: Region<'a>,
+    outputs: [*mut u8; 1],
     /// The last plan's workspace, with its size.
     workspace: (usize, Region<'a>),
     workspace_alignment: usize,
@@ -62,12 +63,14 @@ impl<'a> Trial<'a> {
         };
         let inputs = problem.inputs().iter().map(|input| place(input, NAN_BYTE));
         let workspace_alignment = least.max(WORKSPACE_ALIGNMENT);
+        let output = place(problem.output(), GUARD_BYTE)?;
         let trial = Self {
             backend,
             problem,
             seed,
             inputs: inputs.collect::<Result<_>>()?,
-            output: place(problem.output(), GUARD_BYTE)?,
+            outputs: [output.pointer()],
+            output,
             workspace: (0, scratch(backend, 0, workspace_alignment)?),
             workspace_alignment,
             rounds: rounds(problem, &mut Rng::with_seed(seed)),
@@ -191,12 +194,12 @@ impl<'a> Trial<'a> {
     }
 
     fn arguments<'b>(
-        &self,
+        &'b self,
         inputs: &'b [*const u8],
         scalars: &'b [Scalar],
     ) -> Result<Arguments<'b>> {
-        let (output, workspace) = (self.output.pointer(), self.workspace.1.pointer());
-        let arguments = Arguments { inputs, output, scalars, workspace };
+        let workspace = self.workspace.1.pointer();
+        let arguments = Arguments { inputs, outputs: &self.outputs, scalars, workspace };
         self.problem.check_arguments(&arguments)?;
         Ok(arguments)
     }

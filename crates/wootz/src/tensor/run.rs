@@ -103,7 +103,7 @@ impl<F: Fn(usize) -> *const u8> Frame<'_, F> {
         };
         act(&Arguments {
             inputs: &pointers[..sources.len()],
-            output: self.pointer(target),
+            outputs: &[self.pointer(target)],
             scalars: &scales[..step.problem().scalar_count()],
             workspace: self.workspace.wrapping_add(self.scratch_offset),
         })

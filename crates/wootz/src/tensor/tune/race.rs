@@ -34,7 +34,7 @@ pub(super) fn fastest(
     let workspace = stream.allocate(scratch_size.unwrap_or(0))?;
     let arguments = Arguments {
         inputs: &pointers[..problem.inputs().len()],
-        output: operands[problem.inputs().len()].1,
+        outputs: &[operands[problem.inputs().len()].1],
         scalars: &[Scalar::ONE; MAX_SCALARS],
         workspace: workspace.pointer(),
     };
