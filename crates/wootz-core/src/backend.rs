@@ -104,17 +104,22 @@ pub trait Backend: Send + Sync {
     fn allocate(&self, stream: &Stream, bytes: usize) -> Result<Buffer>;
 
     /// Copies bytes in stream order. The host's side may be reused as soon as this returns.
+    /// The default is for a device whose memory is the host's.
     ///
     /// # Safety
     /// Both ranges are valid, on the sides that `transfer` names, and do not overlap.
     unsafe fn copy(
         &self,
-        stream: &Stream,
-        transfer: Transfer,
+        _stream: &Stream,
+        _transfer: Transfer,
         from: *const u8,
         to: *mut u8,
         bytes: usize,
-    ) -> Result<()>;
+    ) -> Result<()> {
+        // SAFETY: both sides are host memory, and the caller vouches for the ranges.
+        unsafe { to.copy_from_nonoverlapping(from, bytes) };
+        Ok(())
+    }
 
     /// Waits for everything queued on `stream`.
     fn synchronize(&self, _stream: &Stream) -> Result<()> {

@@ -113,7 +113,7 @@ fn search(terms: &[Term], target: i128, steps_left: &mut usize) -> bool {
     let Some((widest, rest)) = terms.split_first() else {
         return target == 0;
     };
-    if target % terms.iter().fold(0, |divisor, term| gcd(divisor, term.step)) != 0 {
+    if target % terms.iter().fold(0, |divisor, term| num_integer::gcd(divisor, term.step)) != 0 {
         return false;
     }
     let rest_reach: i128 = rest.iter().map(|term| term.step * term.limit).sum();
@@ -122,10 +122,6 @@ fn search(terms: &[Term], target: i128, steps_left: &mut usize) -> bool {
         *steps_left = steps_left.saturating_sub(terms.len());
         *steps_left == 0 || search(rest, target - count * widest.step, steps_left)
     })
-}
-
-fn gcd(a: i128, b: i128) -> i128 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wootz_core::tensor::Work;
 use wootz_core::{
     Arguments, Backend, Buffer, DType, DeviceInfo, DeviceKind, Executable, HostAllocation,
-    PlanOptions, Precision, Problem, Result, Roofline, Stream, Transfer, environment, invalid,
+    PlanOptions, Precision, Problem, Result, Roofline, Stream, environment, invalid,
 };
 
 use crate::bandwidth::copy_bandwidth;
@@ -124,19 +124,6 @@ impl Backend for Cpu {
 
     fn allocate(&self, _stream: &Stream, bytes: usize) -> Result<Buffer> {
         Ok(Box::new(allocate(bytes)?))
-    }
-
-    unsafe fn copy(
-        &self,
-        _stream: &Stream,
-        _transfer: Transfer,
-        from: *const u8,
-        to: *mut u8,
-        bytes: usize,
-    ) -> Result<()> {
-        // SAFETY: both sides are host memory, and the caller vouches for the ranges.
-        unsafe { to.copy_from_nonoverlapping(from, bytes) };
-        Ok(())
     }
 
     fn measure_roofline(&self, dtype: DType, precision: Precision) -> Result<Roofline> {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use wootz_core::tensor::TensorProblem;
 use wootz_core::{
     Arguments, Backend, Buffer, DType, DeviceInfo, DeviceKind, Error, Executable, HostAllocation,
-    PlanOptions, Precision, Problem, Result, Roofline, Stream, Transfer,
+    PlanOptions, Precision, Problem, Result, Roofline, Stream,
 };
 
 use crate::algebra::{Algebra, Integers};
@@ -33,19 +33,6 @@ impl Backend for Reference {
 
     fn allocate(&self, _stream: &Stream, bytes: usize) -> Result<Buffer> {
         Ok(Box::new(HostAllocation::new(bytes)?))
-    }
-
-    unsafe fn copy(
-        &self,
-        _stream: &Stream,
-        _transfer: Transfer,
-        from: *const u8,
-        to: *mut u8,
-        bytes: usize,
-    ) -> Result<()> {
-        // SAFETY: both sides are host memory, and the caller vouches for the ranges.
-        unsafe { to.copy_from_nonoverlapping(from, bytes) };
-        Ok(())
     }
 
     fn measure_roofline(&self, _dtype: DType, _precision: Precision) -> Result<Roofline> {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use wootz_core::tensor::{Formula, Operand, TensorProblem};
 use wootz_core::{
     Arguments, Backend, Buffer, DType, DeviceInfo, Executable, Expr, Layout, PlanOptions,
-    Precision, Problem, Result, Roofline, Stream, Transfer,
+    Precision, Problem, Result, Roofline, Stream,
 };
 use wootz_reference::problems::einsum;
 use wootz_reference::{Reference, check, check_every_candidate};
@@ -26,18 +26,6 @@ impl Backend for Faulty {
 
     fn allocate(&self, stream: &Stream, bytes: usize) -> Result<Buffer> {
         Reference.allocate(stream, bytes)
-    }
-
-    unsafe fn copy(
-        &self,
-        stream: &Stream,
-        way: Transfer,
-        from: *const u8,
-        to: *mut u8,
-        bytes: usize,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { Reference.copy(stream, way, from, to, bytes) }
     }
 
     fn measure_roofline(&self, dtype: DType, precision: Precision) -> Result<Roofline> {

@@ -1,5 +1,6 @@
 //! Cutting M and N into boxes that span whole lines of their factor and of the output.
 
+use num_integer::lcm;
 use wootz_core::tensor::{Mode, volume};
 
 use super::config::{COLUMNS, ROWS};
@@ -9,6 +10,7 @@ use crate::matrix::space::{Axis, Space, Walk};
 
 /// The most vectors of rows that are staged together.
 const MOST_STAGED: usize = 24;
+
 /// The largest multiple of `unit`, up to about `most`, that cuts `length` into even ranges.
 pub(super) fn even_step(length: usize, most: usize, unit: usize) -> usize {
     let most = (most / unit).max(1) * unit;
@@ -17,14 +19,6 @@ pub(super) fn even_step(length: usize, most: usize, unit: usize) -> usize {
     } else {
         length.div_ceil(length.div_ceil(most)).next_multiple_of(unit)
     }
-}
-
-fn common_multiple(a: usize, b: usize) -> usize {
-    let (mut divisor, mut rest) = (a, b);
-    while rest > 0 {
-        (divisor, rest) = (rest, divisor % rest);
-    }
-    a / divisor * b
 }
 
 /// The index of the mode along which `walk` moves least, if that stays within a line and is less
@@ -44,7 +38,7 @@ impl Selector<'_> {
     fn row_unit(&self, modes: &[Mode], most: usize) -> usize {
         let (lanes, run) = (self.widths[ROWS], self.output().run(modes));
         let line = (LINE / self.output().size).max(lanes);
-        let period = common_multiple(run.min(1 << 20), lanes);
+        let period = lcm(run.min(1 << 20), lanes);
         if run.is_multiple_of(line) || run >= 8 * line || run == 1 {
             line
         } else if period <= most.min(MOST_STAGED * lanes) {
@@ -97,8 +91,7 @@ impl Selector<'_> {
         let most = (most.min(snug.max(least * outer_step)) / outer_step)
             .max(least.min(2 * most / outer_step));
         // Whole tiles, if the box is large enough for that to be free.
-        let tiles =
-            common_multiple(unit, self.widths[side] * if side == ROWS { self.vectors } else { 1 });
+        let tiles = lcm(unit, self.widths[side] * if side == ROWS { self.vectors } else { 1 });
         let inner_step = even_step(volume(&inner), most, if tiles <= most { tiles } else { unit });
         Space { inner: Axis::new(inner, inner_step), outer: Axis::new(outer, outer_step) }
     }
@@ -108,12 +101,12 @@ impl Selector<'_> {
         let (lanes, vectors) = (self.widths[ROWS], self.vectors);
         let per_outer = rows.inner.step.div_ceil(lanes);
         let run = self.output().run(&rows.inner.modes).min(rows.inner.length);
-        let period = common_multiple(run.min(1 << 20), lanes) / lanes;
+        let period = lcm(run.min(1 << 20), lanes) / lanes;
         let unit = if per_outer <= period || period > MOST_STAGED { per_outer } else { period };
         if unit > MOST_STAGED {
             return MOST_STAGED;
         }
-        let tiles = common_multiple(unit, vectors);
+        let tiles = lcm(unit, vectors);
         // Each group costs some bookkeeping, but a large one is written in one burst.
         let unit = if tiles <= MOST_STAGED / 2 { tiles } else { unit };
         (MOST_STAGED / 2 / unit).max(1) * unit

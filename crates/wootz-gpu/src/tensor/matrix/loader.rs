@@ -1,5 +1,7 @@
 //! How one factor gets into shared memory (loader.cuh and hopper/tensor_copy.cuh).
 
+use num_integer::gcd;
+
 use super::arrangement::Arrangement;
 use super::choice::Choice;
 use crate::kernel::TensorMap;
@@ -91,11 +93,11 @@ impl Loader {
 
         let (length, across) =
             if along_depth { (choice.depth, lines) } else { (lines, choice.depth) };
-        let mut lanes = greatest_common_divisor(length / width, threads);
+        let mut lanes = gcd(length / width, threads);
         if along_depth != depth_major {
             // One sector of each run, since more lanes would store to the same banks.
             let to_busy_all = (threads / across).next_power_of_two();
-            lanes = greatest_common_divisor(lanes, (32 / (width * stored_bytes)).max(to_busy_all));
+            lanes = gcd(lanes, (32 / (width * stored_bytes)).max(to_busy_all));
         }
         let (packs_each, across_each) = (length / width / lanes, across.div_ceil(threads / lanes));
         let (lines_each, depths_each) =
@@ -105,11 +107,7 @@ impl Loader {
         let pitch = core.pitch(inner, depth_major);
 
         let share = if depth_major { choice.depth } else { shape.share()[factor] };
-        let span = if core.is_warpgroup() {
-            greatest_common_divisor(share * stored_bytes, SPAN_BYTES)
-        } else {
-            0
-        };
+        let span = if core.is_warpgroup() { gcd(share * stored_bytes, SPAN_BYTES) } else { 0 };
         let box_lines = match route {
             Route::TensorMap if depth_major => lines / lines.div_ceil(MAX_BOX_SIDE),
             Route::TensorMap => span / stored_bytes,
@@ -178,8 +176,4 @@ impl Loader {
             Route::TensorMap => "TMA".into(),
         }
     }
-}
-
-fn greatest_common_divisor(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }
