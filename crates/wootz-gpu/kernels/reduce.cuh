@@ -64,7 +64,9 @@ WOOTZ_FN void fold_round(const Params& params, const Offsets (&outputs)[OUTPUTS]
 
 // Joins the threads whose numbers differ only in the bits from `low` up to `high`, into the lowest.
 WOOTZ_FN void fold_across_threads(Totals (&totals)[OUTPUTS], int low, int high, bool lowest) {
-    WOOTZ_UNROLL for (int o = 0; o < OUTPUTS; ++o) totals[o] = warp::reduce<PackFold>(totals[o], low, high < WARP_SIZE ? high : WARP_SIZE);
+    WOOTZ_UNROLL for (auto& total : totals) {
+        for (int bit = low; bit < high && bit < WARP_SIZE; bit *= 2) total = PackFold::join(total, warp::Gathered(total)[warp::lane() ^ bit]);
+    }
     int apart = low > WARP_SIZE ? low : WARP_SIZE;
     if (apart >= high) return;
     auto& board = shared_memory<Totals[OUTPUTS][THREADS]>();

@@ -39,12 +39,6 @@ template <class T> WOOTZ_FN void settle(T& value) {
 template <class T> WOOTZ_FN void settle(T&) {}
 #endif
 
-WOOTZ_FN void expect_aligned([[maybe_unused]] const void* address, [[maybe_unused]] int bytes) {
-#if defined(WOOTZ_EMULATOR)
-    if (reinterpret_cast<u64>(address) % bytes != 0) emulator::fault("misaligned address");
-#endif
-}
-
 // In these two, `from` is aligned as the pack is.
 template <int N, class T> WOOTZ_FN auto load_words(const T* from) {
     expect_aligned(from, alignof(Pack<T, N>));

@@ -17,6 +17,8 @@ using c128 = Complex<f64>;
 
 template <class T> constexpr bool is_complex = is_same<T, c64> || is_same<T, c128>;
 template <class T> constexpr bool is_real = is_same<T, f32> || is_same<T, f64>;
+template <class T, class... Choices> constexpr bool is_one_of = (is_same<T, Choices> || ...);
+template <class T> constexpr bool is_integer = is_one_of<T, i8, i16, i32, i64, u8, u16, u32, u64, char, long, unsigned long>;
 
 WOOTZ_FN f32 widen(f16 x) {
 #if WOOTZ_SM

@@ -20,14 +20,14 @@ WOOTZ_FN bool sign_bit(f64 x) { return bit_cast<i64>(x) < 0; }
 
 template <class T> WOOTZ_FN T add(T x, T y) {
     if constexpr (is_complex<T>) return {x.re + y.re, x.im + y.im};
-    else if constexpr (is_real<T>) return x + y;
-    else return T(u64(x) + u64(y));
+    else if constexpr (is_integer<T>) return T(u64(x) + u64(y));
+    else return x + y;
 }
 
 template <class T> WOOTZ_FN T mul(T x, T y) {
     if constexpr (is_complex<T>) return {x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re};
-    else if constexpr (is_real<T>) return x * y;
-    else return T(u64(x) * u64(y));
+    else if constexpr (is_integer<T>) return T(u64(x) * u64(y));
+    else return x * y;
 }
 
 // sum + x * y, written so that a complex one becomes four fused instructions.
@@ -115,15 +115,17 @@ template <class T> WOOTZ_FN T scale(T factor, T x) {
     return equals(factor, 0) ? T{} : mul(factor, x);
 }
 
-// Folds: an operator with the value that it leaves unchanged.
+// Folds: an operator with the value that it leaves unchanged. Each is a functor too.
 struct Sum {
     template <class T> static WOOTZ_FN T identity() { return T{}; }
-    template <class T> static WOOTZ_FN T join(T x, T y) { return add(x, y); }
+    template <class T> static WOOTZ_FN T join(T x, T y) { return op::add(x, y); }
+    template <class T> WOOTZ_FN T operator()(T x, T y) const { return join(x, y); }
 };
 
 struct Product {
     template <class T> static WOOTZ_FN T identity() { return convert<T>(1); }
-    template <class T> static WOOTZ_FN T join(T x, T y) { return mul(x, y); }
+    template <class T> static WOOTZ_FN T join(T x, T y) { return op::mul(x, y); }
+    template <class T> WOOTZ_FN T operator()(T x, T y) const { return join(x, y); }
 };
 
 struct Least {
@@ -131,7 +133,8 @@ struct Least {
         if constexpr (is_real<T>) return T(bit_cast<f32>(0x7f800000u));
         else return highest_integer<T>;
     }
-    template <class T> static WOOTZ_FN T join(T x, T y) { return min(x, y); }
+    template <class T> static WOOTZ_FN T join(T x, T y) { return op::min(x, y); }
+    template <class T> WOOTZ_FN T operator()(T x, T y) const { return join(x, y); }
 };
 
 struct Greatest {
@@ -139,7 +142,8 @@ struct Greatest {
         if constexpr (is_real<T>) return -Least::identity<T>();
         else return lowest_integer<T>;
     }
-    template <class T> static WOOTZ_FN T join(T x, T y) { return max(x, y); }
+    template <class T> static WOOTZ_FN T join(T x, T y) { return op::max(x, y); }
+    template <class T> WOOTZ_FN T operator()(T x, T y) const { return join(x, y); }
 };
 
 }  // namespace wootz::op

@@ -1,4 +1,4 @@
-// The differences between CUDA, HIP and the emulator. No system header is needed.
+// The differences between CUDA, HIP and the emulator. The run-time compilers need no system header.
 #pragma once
 
 #if defined(WOOTZ_EMULATOR)
@@ -6,6 +6,9 @@
 #define WOOTZ_SM 0
 #define WOOTZ_PARAMETER const
 #elif defined(__HIP__) || defined(__HIPCC_RTC__)
+#if !defined(__HIPCC_RTC__)
+#include <hip/hip_runtime.h>
+#endif
 #define WOOTZ_SM 0
 #define WOOTZ_AMD
 #define WOOTZ_PARAMETER const
@@ -15,7 +18,12 @@
 #define WOOTZ_WARP_SIZE 32
 #endif
 #else
+#if defined(__CUDA_ARCH__)
 #define WOOTZ_SM (__CUDA_ARCH__ / 10)
+#else
+// The pass for the host parses device code, but compiles none.
+#define WOOTZ_SM 75
+#endif
 // Lets a kernel index its parameter at run time without copying it to local memory.
 #define WOOTZ_PARAMETER const __grid_constant__
 #define WOOTZ_WARP_SIZE 32
@@ -55,6 +63,10 @@ constexpr int ANY_BLOCKS = 0;
 template <class A, class B> constexpr bool is_same = false;
 template <class A> constexpr bool is_same<A, A> = true;
 
+// As a parameter's type, converts the argument to a T that the other parameters decide.
+template <class T> struct Itself { using Type = T; };
+template <class T> using Exactly = typename Itself<T>::Type;
+
 template <int A, int B> constexpr int lesser = A < B ? A : B;
 template <int A, int B> constexpr int divided_up = (A + B - 1) / B;
 
@@ -67,6 +79,12 @@ template <class To, class From> WOOTZ_FN To bit_cast(const From& from) {
     return both.to;
 }
 
+WOOTZ_FN void expect_aligned([[maybe_unused]] const void* address, [[maybe_unused]] int bytes) {
+#if defined(WOOTZ_EMULATOR)
+    if (reinterpret_cast<u64>(address) % bytes != 0) emulator::fault("misaligned address");
+#endif
+}
+
 // The block's dynamic shared memory.
 template <class T> WOOTZ_FN T& shared_memory() {
 #if defined(WOOTZ_EMULATOR)
@@ -74,6 +92,17 @@ template <class T> WOOTZ_FN T& shared_memory() {
 #else
     extern __shared__ __attribute__((aligned(1024))) u8 wootz_shared_bytes[];
     return *reinterpret_cast<T*>(wootz_shared_bytes);
+#endif
+}
+
+// The block's one T in static shared memory, whose size a launch need not know.
+template <class T> WOOTZ_FN T& static_shared() {
+#if defined(WOOTZ_EMULATOR)
+    static char name;
+    return *static_cast<T*>(emulator::static_shared(&name, sizeof(T)));
+#else
+    __shared__ T object;
+    return object;
 #endif
 }
 

@@ -9,9 +9,8 @@ use crate::kinds::{self, Kind};
 /// In both thread orders, which share their compiled kernels.
 pub fn check_kinds(kinds: &[Kind], options: &EmulatorOptions) {
     for (seed, reversed) in [(1, false), (2, true)] {
-        let gpu = Gpu::emulated(EmulatorOptions { reversed, seed, ..options.clone() })
-            .unwrap()
-            .with_candidate_limit(kinds::EVERY_CANDIDATE);
+        let options = EmulatorOptions { reversed, seed, shuffled_starts: true, ..options.clone() };
+        let gpu = Gpu::emulated(options).unwrap().with_candidate_limit(kinds::EVERY_CANDIDATE);
         for kind in kinds {
             check(&gpu, &kind.problem, &kind.options(&gpu), seed).unwrap();
         }

@@ -32,6 +32,10 @@ pub struct EmulatorOptions {
     pub reversed: bool,
     /// Decides how blocks interleave.
     pub seed: u64,
+    /// How many blocks have started and not yet finished.
+    pub blocks_in_flight: usize,
+    /// Starts blocks in any order, where hardware goes by their indices.
+    pub shuffled_starts: bool,
 }
 
 impl Default for EmulatorOptions {
@@ -42,6 +46,8 @@ impl Default for EmulatorOptions {
             warp_size: None,
             reversed: false,
             seed: 0,
+            blocks_in_flight: 3,
+            shuffled_starts: false,
         }
     }
 }
@@ -97,8 +103,7 @@ impl Emulator {
                 **library.get::<*const usize>("wootz_parameter_bytes").map_err(unloadable)?;
             (*library.get::<Entry>("wootz_thread").map_err(unloadable)?, bytes, library)
         };
-        let EmulatorOptions { reversed, seed, .. } = self.options;
-        let grid = Grid { entry, threads, warp_size, shared_bytes, reversed, seed };
+        let grid = Grid { entry, threads, warp_size, shared_bytes, options: self.options.clone() };
         Ok(EmulatedKernel { grid, parameter_bytes, _library: library })
     }
 }

@@ -27,6 +27,7 @@ struct Thread {
     void (*start_copy)(Thread*, void*, const void*, unsigned long long);
     void (*commit_copies)(Thread*);
     void (*await_copies)(Thread*, unsigned long long);
+    void* (*static_shared)(Thread*, const void*, unsigned long long);
 };
 
 // Other threads run during a wait, so each wait sets this again afterwards.
@@ -41,6 +42,8 @@ inline void* shared_memory(unsigned long long bytes) {
     if (bytes > current->shared_bytes) fault("the launch gave too little shared memory");
     return current->shared;
 }
+
+inline void* static_shared(const void* name, unsigned long long bytes) { return current->static_shared(current, name, bytes); }
 
 inline const void* gather(const void* mine, unsigned long long bytes) {
     Thread* self = current;
@@ -71,6 +74,18 @@ template <class Ready> void wait_until(Ready ready) {
 
 inline void __syncthreads() { emulator::barrier(0, 0); }
 
+// Only one thread runs at a time.
+template <class T> T atomicAdd(T* at, T value) { T old = *at; return *at = old + value, old; }
+template <class T> T atomicOr(T* at, T value) { T old = *at; return *at = old | value, old; }
+template <class T> T atomicMin(T* at, T value) { T old = *at; return *at = value < old ? value : old, old; }
+template <class T> T atomicMax(T* at, T value) { T old = *at; return *at = value > old ? value : old, old; }
+
+inline int __popc(unsigned x) { return __builtin_popcount(x); }
+inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
+inline int __ffs(int x) { return __builtin_ffs(x); }
+inline int __ffsll(long long x) { return __builtin_ffsll(x); }
+inline int __clz(int x) { return x == 0 ? 32 : __builtin_clz(x); }
+inline int __clzll(long long x) { return x == 0 ? 64 : __builtin_clzll(x); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<unsigned long long>(a) * b >> 32; }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return static_cast<unsigned __int128>(a) * b >> 64; }
 

@@ -11,8 +11,11 @@ use std::rc::Rc;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, Yielder};
 
+use super::EmulatorOptions;
+
 const STACK_BYTES: usize = 256 << 10;
-const BLOCKS_AT_ONCE: usize = 3;
+/// What a kernel may declare, on every GPU.
+const STATIC_SHARED_BYTES: usize = 48 << 10;
 /// The largest value that lanes exchange.
 const GATHER_BYTES: usize = 128;
 
@@ -49,6 +52,8 @@ struct Block {
     threads: usize,
     warp_size: usize,
     shared: Pages,
+    /// Each static shared object's name, size and memory.
+    statics: RefCell<Vec<(*const u8, usize, Pages)>>,
     barriers: [Gate; 16],
     /// Each warp's gate, and two rounds of its lanes' values.
     warps: Vec<(Gate, Pages)>,
@@ -79,6 +84,7 @@ pub(super) struct Thread {
     start_copy: extern "C" fn(&Self, *mut u8, *const u8, usize),
     commit_copies: extern "C" fn(&Self),
     await_copies: unsafe extern "C" fn(&Self, usize),
+    static_shared: extern "C" fn(&Self, *const u8, usize) -> *mut u8,
     block: Rc<Block>,
     yielder: *const Yielder<(), ()>,
     /// Groups of copies, oldest first. The last is still open.
@@ -117,6 +123,18 @@ impl Thread {
         unsafe { std::ptr::copy_nonoverlapping(mine, all.add(index % lanes * bytes), bytes) };
         self.pass(gate, lanes);
         all
+    }
+
+    extern "C" fn static_shared(&self, name: *const u8, bytes: usize) -> *mut u8 {
+        let mut statics = self.block.statics.borrow_mut();
+        let index = statics.iter().position(|object| object.0 == name).unwrap_or_else(|| {
+            statics.push((name, bytes, Pages::poisoned(bytes)));
+            if statics.iter().map(|object| object.1).sum::<usize>() > STATIC_SHARED_BYTES {
+                self.block.fault.replace(Some("too much static shared memory".into()));
+            }
+            statics.len() - 1
+        });
+        statics[index].2.pointer()
     }
 
     /// Never returns: the grid is abandoned.
@@ -166,8 +184,8 @@ struct Running {
 }
 
 impl Running {
-    /// Runs each warp until it must wait for another.
-    fn advance(&mut self) -> Result<(), String> {
+    /// Runs each warp until it must wait for another, and says whether any got further.
+    fn advance(&mut self) -> Result<bool, String> {
         let progress = &self.block.progress;
         let at_start = progress.get();
         for warp in self.threads.chunks_mut(self.block.warp_size) {
@@ -183,13 +201,7 @@ impl Running {
                 }
             }
         }
-        match self.block.fault.take() {
-            Some(fault) => Err(fault),
-            None if progress.get() == at_start => {
-                Err(format!("block {} is deadlocked", self.index))
-            }
-            None => Ok(()),
-        }
+        self.block.fault.take().map_or(Ok(progress.get() != at_start), Err)
     }
 }
 
@@ -206,32 +218,44 @@ pub(super) struct Grid {
     pub threads: usize,
     pub warp_size: usize,
     pub shared_bytes: usize,
-    pub reversed: bool,
-    pub seed: u64,
+    pub options: EmulatorOptions,
 }
 
 impl Grid {
     /// # Safety
     /// `parameters` holds the kernel's parameter, and what that points at is valid.
     pub unsafe fn run(&self, blocks: usize, parameters: &[u8]) -> Result<(), String> {
-        let mut rng = fastrand::Rng::with_seed(self.seed);
-        let mut waiting: Vec<_> = (0..blocks).collect();
-        rng.shuffle(&mut waiting);
+        let mut rng = fastrand::Rng::with_seed(self.options.seed);
+        let mut waiting: Vec<_> = (0..blocks).rev().collect();
+        if self.options.shuffled_starts {
+            rng.shuffle(&mut waiting);
+        }
         let mut running = Vec::new();
+        // So many at the front of `running` have been tried in vain since any block got further.
+        let mut stuck = 0;
         loop {
-            while running.len() < BLOCKS_AT_ONCE
+            while running.len() < self.options.blocks_in_flight.max(1)
                 && let Some(index) = waiting.pop()
             {
                 running.push(self.start(index, blocks, parameters.as_ptr())?);
             }
-            let Some(turn) = rng.choice(0..running.len()) else { return Ok(()) };
-            running[turn].advance()?;
-            running.retain(|block| block.threads.iter().any(Option::is_some));
+            let Some(turn) = rng.choice(stuck..running.len()) else {
+                let first = running.iter().map(|block| block.index).min();
+                return first.map_or(Ok(()), |index| Err(format!("block {index} is deadlocked")));
+            };
+            if running[turn].advance()? {
+                stuck = 0;
+                running.retain(|block| block.threads.iter().any(Option::is_some));
+            } else {
+                running.swap(stuck, turn);
+                stuck += 1;
+            }
         }
     }
 
     fn start(&self, index: usize, blocks: usize, parameters: *const u8) -> Result<Running, String> {
-        let Self { entry, threads, warp_size, shared_bytes, reversed, .. } = *self;
+        let Self { entry, threads, warp_size, shared_bytes, .. } = *self;
+        let reversed = self.options.reversed;
         if threads % warp_size != 0 {
             return Err(format!("{threads} threads are not whole warps of {warp_size}"));
         }
@@ -240,6 +264,7 @@ impl Grid {
             threads,
             warp_size,
             shared: Pages::poisoned(shared_bytes),
+            statics: RefCell::default(),
             barriers: Default::default(),
             warps: (0..threads / warp_size).map(warp).collect(),
             progress: Cell::new(0),
@@ -263,6 +288,7 @@ impl Grid {
                     start_copy: Thread::start_copy,
                     commit_copies: Thread::commit_copies,
                     await_copies: Thread::await_copies,
+                    static_shared: Thread::static_shared,
                     block,
                     yielder,
                     copies: RefCell::new(VecDeque::from([Vec::new()])),
