@@ -26,7 +26,7 @@ pub struct CpuOptions {
 
 /// The host's processor.
 pub struct Cpu {
-    machine: Machine,
+    pub(crate) machine: Machine,
     info: DeviceInfo,
 }
 
