@@ -13,11 +13,11 @@ use wootz_core::{
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use crate::kernel::Kernel;
-use crate::plan::{Plan, Recipe};
+use crate::plan::Plan;
 use crate::runtime::{Function, Runtime, cuda, hip, offline::Offline};
 use crate::target::Target;
 use crate::tensor::Selection;
-use crate::{KernelCache, roofline};
+use crate::{KernelCache, array, roofline};
 
 /// Each candidate may cost a second of compiling, so tuning sees only the cost model's best.
 const CANDIDATE_LIMIT: usize = 12;
@@ -90,7 +90,11 @@ impl Gpu {
                 .into_iter()
                 .map(|(recipe, _)| recipe.name)
                 .collect(),
-            Problem::Array(_) => Vec::new(),
+            Problem::Array(problem) => {
+                let recipe = |candidate| array::select(problem, self.target(), candidate).ok();
+                let count = recipe(0).map_or(0, |recipe| recipe.candidate_count());
+                (0..count).filter_map(recipe).map(|recipe| recipe.name()).collect()
+            }
         }
     }
 
@@ -119,18 +123,22 @@ impl Gpu {
         Ok(self.loaded().entry(kernel.clone()).or_insert(function).clone())
     }
 
-    /// Each launch's kernel, in order.
-    pub(crate) fn functions(&self, recipe: &Recipe) -> Result<Vec<Arc<dyn Function>>> {
-        let mut distinct: Vec<&Arc<Kernel>> = Vec::new();
-        let mut place = |kernel| {
-            // Slabs repeat their kernels, which an `Arc` compares by address first.
-            let known = distinct.iter().position(|&known| known == kernel);
+    /// Each of these kernels, loaded.
+    pub(crate) fn functions<'a>(
+        &self,
+        kernels: impl Iterator<Item = &'a Kernel>,
+    ) -> Result<Vec<Arc<dyn Function>>> {
+        let mut distinct: Vec<&Kernel> = Vec::new();
+        let place = |kernel: &'a Kernel| {
+            // Slabs repeat the very same kernels.
+            let known =
+                distinct.iter().position(|&known| std::ptr::eq(known, kernel) || known == kernel);
             known.unwrap_or_else(|| {
                 distinct.push(kernel);
                 distinct.len() - 1
             })
         };
-        let places: Vec<_> = recipe.launches.iter().map(|launch| place(&launch.kernel)).collect();
+        let places: Vec<_> = kernels.map(place).collect();
         if distinct.len() > 1 {
             self.load_side_by_side(&distinct);
         }
@@ -140,11 +148,9 @@ impl Gpu {
     }
 
     /// Only saves time: whatever fails here is tried again, and reported, by the caller.
-    fn load_side_by_side(&self, kernels: &[&Arc<Kernel>]) {
+    fn load_side_by_side(&self, kernels: &[&Kernel]) {
         std::thread::scope(|scope| {
-            for kernel in
-                kernels.iter().filter(|kernel| !self.loaded().contains_key(kernel.as_ref()))
-            {
+            for kernel in kernels.iter().filter(|kernel| !self.loaded().contains_key(kernel)) {
                 let _ = std::thread::Builder::new()
                     .stack_size(COMPILER_STACK_BYTES)
                     .spawn_scoped(scope, || self.load(kernel));
@@ -194,7 +200,8 @@ impl Backend for Gpu {
         let problem = match problem {
             Problem::Tensor(problem) => problem,
             Problem::Array(problem) => {
-                return Err(Error::Unavailable(format!("the GPU has no {problem} yet")));
+                let recipe = array::select(problem, self.target(), options.candidate)?;
+                return Ok(Box::new(array::Plan::new(self, recipe)?));
             }
         };
         let selection = self.select(problem, options);
@@ -209,7 +216,7 @@ impl Backend for Gpu {
                 let bytes = problem.output().layout.len() * problem.output().dtype.size();
                 Error::OutOfMemory { bytes, device: self.describe().to_string() }
             })?;
-        let functions = self.functions(&priced.0)?;
+        let functions = self.functions(priced.0.kernels())?;
         Ok(Box::new(Plan::new(selection, rank, priced, functions)))
     }
 }

@@ -5,6 +5,7 @@
 //! `tensor` selects launches for a problem from a `target` alone. `kernel` writes their text and
 //! parameters, `compiler` turns the text into cached binaries, and a `runtime` loads and runs them.
 
+mod array;
 mod backend;
 mod compiler;
 mod diagnose;

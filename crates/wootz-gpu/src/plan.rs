@@ -41,6 +41,10 @@ impl Recipe {
         Self { launches: self.launches, workspace: self.workspace.max(next.workspace), name }
     }
 
+    pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+        self.launches.iter().map(|launch| &*launch.kernel)
+    }
+
     /// Queues every launch. `functions` holds their kernels, in order.
     ///
     /// # Safety

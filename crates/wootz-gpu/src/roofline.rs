@@ -14,7 +14,7 @@ const COPY_BYTES: usize = 512 << 20;
 pub(crate) fn measure(gpu: &Gpu, dtype: DType, precision: Precision) -> Result<Roofline> {
     let arithmetic = Arithmetic::choose(&[dtype, dtype], dtype, precision)?;
     let (recipe, operations) = peak::recipe(dtype, arithmetic, precision, gpu.target());
-    let functions = gpu.functions(&recipe)?;
+    let functions = gpu.functions(recipe.kernels())?;
 
     let stream = Stream::default();
     let (from, to) = (gpu.allocate(&stream, COPY_BYTES)?, gpu.allocate(&stream, COPY_BYTES)?);

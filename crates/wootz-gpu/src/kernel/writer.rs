@@ -179,23 +179,22 @@ impl<'a> Writer<'a> {
             self.scalars.push(ScalarSource::Constant(0));
         }
         let inputs = self.operands.inputs.len().max(1);
-        let types = format!(
-            "using Index = {};\nusing Number = {};\nusing Output = {};\nconstexpr int INPUTS = {inputs}, SCALARS = {}, DIGITS = {};\n",
+        // Inside the namespace, our names hide those that a compiler predefines.
+        let mut source = format!(
+            "#include \"wootz/operators.cuh\"\n#include \"wootz/warp.cuh\"\nnamespace wootz {{\n\
+             using Index = {};\nusing Number = {};\nusing Output = {};\n\
+             constexpr int INPUTS = {inputs}, SCALARS = {}, DIGITS = {};\n#include \"nest.cuh\"\n",
             if grid.is_wide(inputs) { "i64" } else { "i32" },
             self.operands.arithmetic,
             Self::type_name(self.operands.output.dtype),
             self.scalars.len(),
             grid.digit_capacity(),
         );
+        source += &self.definitions;
+        source.extend(files.iter().flat_map(|file| ["#include \"", file, "\"\n"]));
+        source += "}  // namespace wootz\n";
         Launch {
-            kernel: Arc::new(Kernel {
-                entry,
-                threads,
-                shared_bytes,
-                types,
-                definitions: self.definitions,
-                files,
-            }),
+            kernel: Arc::new(Kernel { entry, threads, shared_bytes, starts_early: false, source }),
             blocks: grid.blocks,
             parameters: Parameters::new(self.operands, inputs, self.scalars, grid),
         }

@@ -8,11 +8,11 @@ use wootz_core::{Error, Result};
 
 use super::Runtime;
 use super::device::Device;
-use super::driver::{Call, Calls, Context, Handle, Status, call, calls};
+use super::driver::{Call, Calls, Context, Handle, Launch, Status, call, calls};
 use crate::KernelCache;
 use crate::compiler::{self, Toolchain};
 use crate::kernel::{TENSOR_MAP_BYTES, TensorMap};
-use crate::target::Target;
+use crate::target::{Architecture, Target};
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
@@ -24,6 +24,10 @@ const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
 const MEMORY_POOLS_SUPPORTED: c_int = 115;
 const MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 
+const PROGRAMMATIC_STREAM_SERIALIZATION: c_int = 6;
+/// The first driver that can capture such a launch in a graph.
+const EARLY_LAUNCH_DRIVER: (u32, u32) = (12, 3);
+
 const DATA_TYPE_UINT8: c_int = 0;
 const DATA_TYPE_UINT16: c_int = 1;
 const DATA_TYPE_TFLOAT32: c_int = 11;
@@ -33,6 +37,22 @@ const FILL_WITH_ZEROS: c_int = 0;
 
 #[repr(C, align(128))]
 pub(super) struct EncodedMap([u8; TENSOR_MAP_BYTES]);
+
+#[repr(C)]
+pub(super) struct LaunchConfig {
+    grid: [c_uint; 3],
+    block: [c_uint; 3],
+    shared_bytes: c_uint,
+    stream: Handle,
+    attributes: *const LaunchAttribute,
+    attribute_count: c_uint,
+}
+
+#[repr(C)]
+struct LaunchAttribute {
+    id: c_int,
+    value: [u64; 8],
+}
 
 calls! {
     /// The calls that HIP does not share.
@@ -49,6 +69,7 @@ calls! {
         set_current_context(Handle),
         context_device(*mut c_int),
         set_function_attribute(Handle, c_int, c_int),
+        launch_with(*const LaunchConfig, Handle, *mut *mut c_void, *mut *mut c_void),
         encode_tensor_map(*mut EncodedMap, c_int, c_uint, u64, *const u64, *const u64, *const u32, *const u32, c_int, c_int, c_int, c_int),
     }
 }
@@ -88,6 +109,7 @@ fn symbol(field: &'static str) -> &'static str {
         "module_unload" => "cuModuleUnload",
         "module_function" => "cuModuleGetFunction",
         "launch" => "cuLaunchKernel",
+        "launch_with" => "cuLaunchKernelEx",
         other => other,
     }
 }
@@ -200,13 +222,16 @@ pub(crate) fn open(ordinal: usize) -> Result<Arc<dyn Runtime>> {
 /// `context` is a `CUcontext` that outlives the runtime and everything made with it.
 pub(crate) unsafe fn open_in_context(context: *mut c_void) -> Result<Arc<dyn Runtime>> {
     let (driver, handle, mut device) = (Driver::get()?, context.expose_provenance(), 0);
-    let probe: &dyn Context = &CudaContext { driver, handle, has_memory_pools: false };
+    let probe: &dyn Context =
+        &CudaContext { driver, handle, has_memory_pools: false, launches_early: false };
     // SAFETY: the call writes one number.
     probe.within(|_| unsafe { call!(driver, driver.own.context_device, &mut device) })?;
     let (name, target) = driver.describe(device)?;
     let has_memory_pools = driver.attribute(device, MEMORY_POOLS_SUPPORTED)? != 0;
+    let launches_early = matches!(target.architecture, Architecture::Sm(90..))
+        && driver_version()? >= EARLY_LAUNCH_DRIVER;
     Ok(Arc::new(Device {
-        context: Arc::new(CudaContext { driver, handle, has_memory_pools }),
+        context: Arc::new(CudaContext { driver, handle, has_memory_pools, launches_early }),
         info: super::describe(&target, device as usize, name),
         toolchain: Toolchain::new(
             &target,
@@ -221,6 +246,7 @@ struct CudaContext {
     driver: &'static Driver,
     handle: Handle,
     has_memory_pools: bool,
+    launches_early: bool,
 }
 
 impl Context for CudaContext {
@@ -286,6 +312,33 @@ impl Context for CudaContext {
             )
         }?;
         Ok(encoded.0)
+    }
+
+    unsafe fn launch_early(&self, launch: &Launch) -> Option<Result<()>> {
+        let &Launch { function, blocks, threads, shared_bytes, stream, parameters } = launch;
+        let allowed = LaunchAttribute {
+            id: PROGRAMMATIC_STREAM_SERIALIZATION,
+            value: [1, 0, 0, 0, 0, 0, 0, 0],
+        };
+        let config = LaunchConfig {
+            grid: [blocks, 1, 1],
+            block: [threads, 1, 1],
+            shared_bytes,
+            stream,
+            attributes: &allowed,
+            attribute_count: 1,
+        };
+        // SAFETY: the configuration outlives the call, and the caller vouches for the rest.
+        self.launches_early.then(|| unsafe {
+            call!(
+                self,
+                self.driver.own.launch_with,
+                &config,
+                function,
+                parameters,
+                std::ptr::null_mut()
+            )
+        })
     }
 
     fn has_memory_pools(&self) -> bool {

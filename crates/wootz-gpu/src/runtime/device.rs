@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use wootz_core::{Buffer, DeviceInfo, Result, Stream, Transfer};
 
-use super::driver::{Context, Handle, Owned, call};
+use super::driver::{Context, Handle, Launch, Owned, call};
 use super::memory::DeviceMemory;
 use super::{Function, Runtime};
 use crate::compiler::Toolchain;
@@ -59,7 +59,13 @@ impl Runtime for Device {
             context.allow_shared_memory(handle, kernel.shared_bytes)
         })?;
         let (threads, shared_bytes) = (kernel.threads as c_uint, kernel.shared_bytes as c_uint);
-        Ok(Arc::new(LoadedKernel { module, handle, threads, shared_bytes }))
+        Ok(Arc::new(LoadedKernel {
+            module,
+            handle,
+            threads,
+            shared_bytes,
+            starts_early: kernel.starts_early,
+        }))
     }
 
     fn check_compiler(&self) -> Result<()> {
@@ -131,6 +137,7 @@ struct LoadedKernel {
     handle: Handle,
     threads: c_uint,
     shared_bytes: c_uint,
+    starts_early: bool,
 }
 
 impl Function for LoadedKernel {
@@ -140,26 +147,33 @@ impl Function for LoadedKernel {
     }
 
     unsafe fn launch(&self, stream: &Stream, blocks: usize, parameters: &[u8]) -> Result<()> {
-        let Self { module: Owned { context, .. }, handle, threads, shared_bytes } = self;
+        let Self {
+            module: Owned { ref context, .. }, handle: function, threads, shared_bytes, ..
+        } = *self;
         let mut pointers = [parameters.as_ptr().cast_mut().cast()];
-        let (pointers, extra) = (pointers.as_mut_ptr(), std::ptr::null_mut());
+        let (parameters, extra) = (pointers.as_mut_ptr(), std::ptr::null_mut());
         let (blocks, stream) = (blocks as c_uint, stream.handle());
+        let launch = Launch { function, blocks, threads, shared_bytes, stream, parameters };
         // SAFETY: the driver copies the one parameter, for which the caller vouches, before it returns.
         context.within(|calls| unsafe {
-            call!(
-                context,
-                calls.launch,
-                *handle,
-                blocks,
-                1,
-                1,
-                *threads,
-                1,
-                1,
-                *shared_bytes,
-                stream,
-                pointers,
-                extra
+            self.starts_early.then(|| context.launch_early(&launch)).flatten().unwrap_or_else(
+                || {
+                    call!(
+                        context,
+                        calls.launch,
+                        function,
+                        blocks,
+                        1,
+                        1,
+                        threads,
+                        1,
+                        1,
+                        shared_bytes,
+                        stream,
+                        parameters,
+                        extra
+                    )
+                },
             )
         })
     }

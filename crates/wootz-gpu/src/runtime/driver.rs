@@ -91,6 +91,17 @@ macro_rules! call {
 }
 pub(super) use {call, calls};
 
+/// A one-dimensional grid, ready to be queued.
+pub(super) struct Launch {
+    pub function: Handle,
+    pub blocks: c_uint,
+    pub threads: c_uint,
+    pub shared_bytes: c_uint,
+    pub stream: Handle,
+    /// One pointer for each of the kernel's parameters.
+    pub parameters: *mut *mut c_void,
+}
+
 /// One device of one vendor: the part of driving it that differs between vendors.
 pub(super) trait Context: Send + Sync {
     fn calls(&self) -> &'static Calls;
@@ -109,6 +120,14 @@ pub(super) trait Context: Send + Sync {
     /// As [`super::Function::encode`]. The context has been entered.
     fn encode(&self, _map: &TensorMap, _address: u64) -> Result<[u8; TENSOR_MAP_BYTES]> {
         Err(Error::Unavailable("this GPU has no tensor maps".into()))
+    }
+
+    /// Queues a grid that may start before the one ahead of it is done, if the device can.
+    ///
+    /// # Safety
+    /// As for [`super::Function::launch`]. The context has been entered.
+    unsafe fn launch_early(&self, _launch: &Launch) -> Option<Result<()>> {
+        None
     }
 
     /// Whether memory can be allocated and freed in stream order.

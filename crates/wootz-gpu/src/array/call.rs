@@ -1,0 +1,165 @@
+//! One launch of an array kernel. Each field is stated once, for both `Params` and its bytes.
+
+use std::fmt::Display;
+
+use wootz_core::{Arguments, DType};
+
+use super::place::{Address, Array};
+use crate::kernel::{Kernel, Writer};
+
+/// Part of a parameter that a run fills in.
+#[derive(Clone, Copy)]
+enum Gap {
+    Pointer(Address),
+    /// The run's scalar with this index, or zero if there are fewer.
+    Scalar(usize, DType),
+    ScalarCount,
+}
+
+/// A kernel's definitions and parameter, while they are being written.
+///
+/// The text is sequences.cuh; then, inside `namespace wootz`, `THREADS`, `SHARED_BYTES`, the
+/// definitions in order and `struct Params`; then the kernel's file, which may include others.
+#[derive(Clone)]
+pub(super) struct Call {
+    entry: &'static str,
+    file: &'static str,
+    threads: usize,
+    shared_bytes: usize,
+    definitions: String,
+    fields: String,
+    parameter: Parameter,
+}
+
+/// The bytes of `Params`, with their gaps.
+#[derive(Clone, Default)]
+pub(super) struct Parameter {
+    template: Vec<u8>,
+    gaps: Vec<(usize, Gap)>,
+}
+
+impl Call {
+    /// `file`, in `kernels/array/`, defines `entry` with `WOOTZ_ARRAY_KERNEL`.
+    pub fn new(entry: &'static str, file: &'static str, threads: usize) -> Self {
+        let (definitions, fields, parameter) = Default::default();
+        Self { entry, file, threads, shared_bytes: 0, definitions, fields, parameter }
+    }
+
+    /// Dynamic shared memory, for what is past the 48 KiB that a kernel may declare.
+    pub fn shared_bytes(self, shared_bytes: usize) -> Self {
+        Self { shared_bytes, ..self }
+    }
+
+    /// Any C++ at namespace scope.
+    pub fn code(mut self, text: impl Display) -> Self {
+        self.definitions += &format!("{text}\n");
+        self
+    }
+
+    pub fn constant(self, name: &str, value: usize) -> Self {
+        self.code(format_args!("constexpr int {name} = {value};"))
+    }
+
+    pub fn flag(self, name: &str, value: bool) -> Self {
+        self.code(format_args!("constexpr bool {name} = {value};"))
+    }
+
+    pub fn alias(self, name: &str, of: impl Display) -> Self {
+        self.code(format_args!("using {name} = {of};"))
+    }
+
+    /// An `i64` field.
+    pub fn number(self, name: &str, value: usize) -> Self {
+        self.field("i64", name).word(value as u64)
+    }
+
+    /// A field that points at an array's first item.
+    pub fn pointer(self, name: &str, array: &Array) -> Self {
+        self.field(format_args!("{}*", array.item_type()), name).address(array.address)
+    }
+
+    /// A `Rows` field.
+    pub fn array(self, name: &str, array: &Array) -> Self {
+        let (item, packed, modes) = (array.item_type(), array.is_packed(), array.rows.len());
+        // Only wide accesses care, so narrower alignments share a kernel.
+        let alignment =
+            if packed && array.alignment >= 16 { array.alignment } else { array.dtype.alignment() };
+        let call = self.field(format_args!("Rows<{item}, {packed}, {alignment}, {modes}>"), name);
+        let call = call.address(array.address).word(array.step as u64).word(array.len as u64);
+        let rows = if modes == 0 { &[(1, 0)] } else { &array.rows[..] };
+        rows.iter().fold(call, |call, &(extent, step)| call.word(extent as u64).word(step as u64))
+    }
+
+    /// A `Scalars` field, which holds the run's scalars with these indices as elements of `dtype`.
+    pub fn scalars(self, name: &str, dtype: DType, indices: std::ops::Range<usize>) -> Self {
+        let element = Writer::type_name(dtype);
+        let mut call = self.field(format_args!("Scalars<{element}, {}>", indices.len()), name);
+        let Parameter { template, gaps } = &mut call.parameter;
+        for index in indices {
+            gaps.push((template.len(), Gap::Scalar(index, dtype)));
+            template.resize(template.len() + dtype.size(), 0);
+        }
+        template.resize(template.len().next_multiple_of(8), 0);
+        call
+    }
+
+    /// An `i64` field that holds how many scalars the run has.
+    pub fn scalar_count(self, name: &str) -> Self {
+        let mut call = self.field("i64", name);
+        call.parameter.gaps.push((call.parameter.template.len(), Gap::ScalarCount));
+        call.word(0)
+    }
+
+    fn field(mut self, of: impl Display, name: &str) -> Self {
+        self.fields += &format!("    {of} {name};\n");
+        self
+    }
+
+    fn word(mut self, word: u64) -> Self {
+        self.parameter.template.extend(word.to_le_bytes());
+        self
+    }
+
+    fn address(mut self, address: Address) -> Self {
+        self.parameter.gaps.push((self.parameter.template.len(), Gap::Pointer(address)));
+        self.word(0)
+    }
+
+    pub fn finish(self) -> (Kernel, Parameter) {
+        let Self { entry, file, threads, shared_bytes, definitions, fields, parameter } = self;
+        let source = format!(
+            "#include \"array/sequences.cuh\"
+namespace wootz {{
+constexpr int THREADS = {threads}, SHARED_BYTES = {shared_bytes};
+{definitions}struct Params {{
+{fields}}};
+static_assert(sizeof(Params) == {}, \"the host lays out the parameter as the compiler does\");
+}}  // namespace wootz
+#include \"array/{file}\"
+",
+            parameter.template.len()
+        );
+        (Kernel { entry, threads, shared_bytes, starts_early: true, source }, parameter)
+    }
+}
+
+impl Parameter {
+    pub fn template(&self) -> &[u8] {
+        &self.template
+    }
+
+    /// Fills the gaps in a copy of the template.
+    pub fn complete(&self, bytes: &mut [u8], arguments: &Arguments<'_>) {
+        for &(start, gap) in &self.gaps {
+            let (value, size) = match gap {
+                Gap::Pointer(address) => (address.locate(arguments).expose_provenance() as u128, 8),
+                Gap::Scalar(index, dtype) => (
+                    arguments.scalars.get(index).map_or(0, |scalar| scalar.to_bits(dtype)),
+                    dtype.size(),
+                ),
+                Gap::ScalarCount => (arguments.scalars.len() as u128, 8),
+            };
+            bytes[start..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Selection for array problems: each algorithm's file adds its launches to a [`Recipe`].
+
+#![allow(dead_code)]
+
+mod call;
+mod place;
+mod plan;
+mod recipe;
+
+pub(crate) use plan::Plan;
+pub(crate) use recipe::Recipe;
+use wootz_core::array::{Algorithm, ArrayProblem};
+use wootz_core::{Error, Result};
+
+use crate::target::Target;
+
+/// Past the last candidate means the last.
+pub(crate) fn select<'a>(
+    problem: &'a ArrayProblem,
+    target: &'a Target,
+    candidate: usize,
+) -> Result<Recipe<'a>> {
+    let mut recipe = Recipe::empty(problem, target, candidate);
+    if problem.row_count() > 0 {
+        add_steps(&mut recipe)?;
+    }
+    Ok(recipe)
+}
+
+#[allow(clippy::match_same_arms)]
+fn add_steps(recipe: &mut Recipe<'_>) -> Result<()> {
+    let missing = Err(Error::Unavailable(format!("the GPU has no {} yet", recipe.problem)));
+    match recipe.problem.algorithm() {
+        Algorithm::Reduce { .. } => missing,
+        Algorithm::ArgReduce { .. } => missing,
+        Algorithm::Scan { .. } => missing,
+        Algorithm::ReduceByKey { .. } => missing,
+        Algorithm::Runs { .. } => missing,
+        Algorithm::DecodeRuns => missing,
+        Algorithm::Select { .. } => missing,
+        Algorithm::Split { .. } => missing,
+        Algorithm::CheckSegments { .. } => missing,
+
+        Algorithm::Sort { .. } => missing,
+        Algorithm::TopK { .. } => missing,
+
+        Algorithm::Merge { .. } => missing,
+        Algorithm::Search { .. } => missing,
+        Algorithm::Histogram { .. } => missing,
+        Algorithm::CopyRanges | Algorithm::CopyBuffers => missing,
+        Algorithm::ForEach { .. } => missing,
+    }
+}

@@ -1,0 +1,66 @@
+//! The C++ files, built into the library since the run-time compilers are given no include path.
+
+macro_rules! sources {
+    ($folder:literal: $($path:literal,)*) => {
+        &[$(($path, include_str!(concat!("../../", $folder, "/", $path)))),*]
+    };
+}
+
+/// The header-only library.
+const HEADERS: &[(&str, &str)] = sources!["include":
+    "wootz/memory.cuh",
+    "wootz/numbers.cuh",
+    "wootz/operators.cuh",
+    "wootz/platform.cuh",
+    "wootz/warp.cuh",
+];
+
+const ENGINE_FILES: &[(&str, &str)] = sources!["kernels":
+    "array/clear.cuh",
+    "array/sequences.cuh",
+
+    "nest.cuh",
+    "map.cuh",
+    "reduce.cuh",
+    "matrix/tile.cuh",
+    "matrix/loader.cuh",
+    "matrix/fma.cuh",
+    "matrix/mma_atoms.cuh",
+    "matrix/mma.cuh",
+    "matrix/wave_atoms.cuh",
+    "matrix/mfma_atoms.cuh",
+    "matrix/wmma_atoms.cuh",
+    "matrix/wave.cuh",
+    "matrix/epilogue.cuh",
+    "matrix/pipeline.cuh",
+    "matrix/peak.cuh",
+    "hopper/barriers.cuh",
+    "hopper/tensor_copy.cuh",
+    "hopper/wgmma.cuh",
+    "hopper/pipeline.cuh",
+    "hopper/peak.cuh",
+];
+
+/// Puts each of our files where it is first included, with quotes at the start of a line. A name is
+/// looked up beside the file that gives it, and then from `include/` and `kernels/`.
+pub(crate) fn expand(source: &str) -> String {
+    let mut text = String::new();
+    append(&mut text, source, "", &mut Vec::new());
+    text
+}
+
+fn append(text: &mut String, source: &str, path: &str, included: &mut Vec<&'static str>) {
+    let folder = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
+    let find = |path: &str| HEADERS.iter().chain(ENGINE_FILES).find(|file| file.0 == path);
+    for line in source.split_inclusive('\n').filter(|line| !line.starts_with("#pragma once")) {
+        let name = line.strip_prefix("#include \"").and_then(|rest| rest.split('"').next());
+        match name.and_then(|name| find(&format!("{folder}{name}")).or_else(|| find(name))) {
+            Some((path, _)) if included.contains(path) => {}
+            Some((path, source)) => {
+                included.push(path);
+                append(text, source, path, included);
+            }
+            None => text.push_str(line),
+        }
+    }
+}
