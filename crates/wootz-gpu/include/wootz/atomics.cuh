@@ -9,6 +9,7 @@ template <class T> WOOTZ_FN T add(T* at, Exactly<T> value) { return atomicAdd(at
 template <class T> WOOTZ_FN T bit_or(T* at, Exactly<T> value) { return atomicOr(at, value); }
 template <class T> WOOTZ_FN T min(T* at, Exactly<T> value) { return atomicMin(at, value); }
 template <class T> WOOTZ_FN T max(T* at, Exactly<T> value) { return atomicMax(at, value); }
+template <class T> WOOTZ_FN T compare_exchange(T* at, Exactly<T> expected, Exactly<T> value) { return atomicCAS(at, expected, value); }
 
 // The most that one load or store is promised to move as a whole.
 #if WOOTZ_SM

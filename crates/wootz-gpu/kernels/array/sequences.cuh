@@ -12,6 +12,29 @@ template <class T, int N> struct Item {
     WOOTZ_FN const T& operator[](int i) const { return items[i]; }
 };
 
+// An item as the user's C++ sees it.
+template <class T> struct SeenAs { using Type = T; };
+template <class T> using Seen = typename SeenAs<T>::Type;
+template <> struct SeenAs<f16> { using Type = f32; };
+template <> struct SeenAs<bf16> { using Type = f32; };
+template <> struct SeenAs<boolean> { using Type = bool; };
+template <class T, int N> struct SeenAs<Item<T, N>> { using Type = Item<Seen<T>, N>; };
+
+template <class To, class From> WOOTZ_FN void convert_item(To& to, const From& from) { to = convert<To>(from); }
+template <class To, class From, int N> WOOTZ_FN void convert_item(Item<To, N>& to, const Item<From, N>& from) {
+    WOOTZ_UNROLL for (int i = 0; i < N; ++i) to[i] = convert<To>(from[i]);
+}
+
+template <class T> WOOTZ_FN Seen<T> as_seen(const T& item) {
+    Seen<T> seen;
+    return convert_item(seen, item), seen;
+}
+
+template <class T> WOOTZ_FN T as_stored(const Seen<T>& seen) {
+    T item;
+    return convert_item(item, seen), item;
+}
+
 // One row. If it is PACKED, `step` is an item's size, and `first` is aligned to ALIGNMENT bytes.
 template <class Type, bool IS_PACKED, int ALIGNED_TO> struct Sequence {
     using T = Type;

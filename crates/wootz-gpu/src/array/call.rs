@@ -14,6 +14,7 @@ enum Gap {
     /// The run's scalar with this index, or zero if there are fewer.
     Scalar(usize, DType),
     ScalarCount,
+    FirstScalar,
 }
 
 /// A kernel's definitions and parameter, while they are being written.
@@ -36,6 +37,8 @@ pub(super) struct Call {
 pub(super) struct Parameter {
     template: Vec<u8>,
     gaps: Vec<(usize, Gap)>,
+    /// How many of a run's scalars one launch takes, if it is repeated for the rest.
+    scalars_at_once: Option<usize>,
 }
 
 impl Call {
@@ -94,7 +97,7 @@ impl Call {
     pub fn scalars(self, name: &str, dtype: DType, indices: std::ops::Range<usize>) -> Self {
         let element = Writer::type_name(dtype);
         let mut call = self.field(format_args!("Scalars<{element}, {}>", indices.len()), name);
-        let Parameter { template, gaps } = &mut call.parameter;
+        let Parameter { template, gaps, .. } = &mut call.parameter;
         for index in indices {
             gaps.push((template.len(), Gap::Scalar(index, dtype)));
             template.resize(template.len() + dtype.size(), 0);
@@ -107,6 +110,15 @@ impl Call {
     pub fn scalar_count(self, name: &str) -> Self {
         let mut call = self.field("i64", name);
         call.parameter.gaps.push((call.parameter.template.len(), Gap::ScalarCount));
+        call.word(0)
+    }
+
+    /// Repeats the launch for each `count` of the run's scalars, since a parameter is small. The
+    /// indices of `scalars` then count from this `i64` field.
+    pub fn repeat_for_scalars(self, name: &str, count: usize) -> Self {
+        let mut call = self.field("i64", name);
+        call.parameter.scalars_at_once = Some(count);
+        call.parameter.gaps.push((call.parameter.template.len(), Gap::FirstScalar));
         call.word(0)
     }
 
@@ -148,16 +160,22 @@ impl Parameter {
         &self.template
     }
 
+    /// The first scalar of each launch.
+    pub fn repeats(&self, arguments: &Arguments<'_>) -> impl Iterator<Item = usize> {
+        (0..arguments.scalars.len().max(1)).step_by(self.scalars_at_once.unwrap_or(usize::MAX))
+    }
+
     /// Fills the gaps in a copy of the template.
-    pub fn complete(&self, bytes: &mut [u8], arguments: &Arguments<'_>) {
+    pub fn complete(&self, bytes: &mut [u8], arguments: &Arguments<'_>, first: usize) {
         for &(start, gap) in &self.gaps {
             let (value, size) = match gap {
                 Gap::Pointer(address) => (address.locate(arguments).expose_provenance() as u128, 8),
                 Gap::Scalar(index, dtype) => (
-                    arguments.scalars.get(index).map_or(0, |scalar| scalar.to_bits(dtype)),
+                    arguments.scalars.get(first + index).map_or(0, |scalar| scalar.to_bits(dtype)),
                     dtype.size(),
                 ),
                 Gap::ScalarCount => (arguments.scalars.len() as u128, 8),
+                Gap::FirstScalar => (first as u128, 8),
             };
             bytes[start..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
         }

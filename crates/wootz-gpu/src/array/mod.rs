@@ -3,9 +3,11 @@
 #![allow(dead_code)]
 
 mod call;
+mod histogram;
 mod place;
 mod plan;
 mod recipe;
+mod user;
 
 pub(crate) use plan::Plan;
 pub(crate) use recipe::Recipe;
@@ -46,7 +48,7 @@ fn add_steps(recipe: &mut Recipe<'_>) -> Result<()> {
 
         Algorithm::Merge { .. } => missing,
         Algorithm::Search { .. } => missing,
-        Algorithm::Histogram { .. } => missing,
+        &Algorithm::Histogram { bins, closed } => histogram::plan(recipe, bins, closed),
         Algorithm::CopyRanges | Algorithm::CopyBuffers => missing,
         Algorithm::ForEach { .. } => missing,
     }

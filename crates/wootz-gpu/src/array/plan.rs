@@ -84,9 +84,11 @@ impl Executable for Plan {
             Step::Launch { function, blocks, parameter } => {
                 bytes.clear();
                 bytes.extend_from_slice(parameter.template());
-                parameter.complete(&mut bytes, arguments);
-                // SAFETY: the parameter was written for this kernel, and points at valid operands.
-                unsafe { function.launch(stream, *blocks, &bytes) }
+                parameter.repeats(arguments).try_for_each(|first_scalar| {
+                    parameter.complete(&mut bytes, arguments, first_scalar);
+                    // SAFETY: the parameter was written for this kernel, and points at valid operands.
+                    unsafe { function.launch(stream, *blocks, &bytes) }
+                })
             }
             Step::Tensor { plan, input, output } => {
                 let arguments = Arguments {

@@ -8,16 +8,23 @@ macro_rules! sources {
 
 /// The header-only library.
 const HEADERS: &[(&str, &str)] = sources!["include":
+    "wootz/atomics.cuh",
+    "wootz/block_scan.cuh",
     "wootz/memory.cuh",
     "wootz/numbers.cuh",
     "wootz/operators.cuh",
     "wootz/platform.cuh",
+    "wootz/search.cuh",
     "wootz/warp.cuh",
+    "wootz/warp_scan.cuh",
 ];
 
 const ENGINE_FILES: &[(&str, &str)] = sources!["kernels":
+    "array/bins.cuh",
     "array/clear.cuh",
+    "array/histogram.cuh",
     "array/sequences.cuh",
+    "array/zero.cuh",
 
     "nest.cuh",
     "map.cuh",

@@ -16,8 +16,16 @@ use crate::kernel::{Kernel, TENSOR_MAP_BYTES, TensorMap};
 use crate::target::Target;
 use scheduler::{Entry, Grid};
 
-const FLAGS: &[&str] =
-    &["-std=c++17", "-O1", "-shared", "-fPIC", "-fwrapv", "-fno-strict-aliasing", "-w"];
+const FLAGS: &[&str] = &[
+    "-std=c++17",
+    "-O1",
+    "-shared",
+    "-fPIC",
+    "-fwrapv",
+    "-fno-strict-aliasing",
+    "-ffp-contract=off",
+    "-w",
+];
 
 /// Which GPU is imitated, and in which order its threads run.
 #[derive(Clone, Debug)]

@@ -79,6 +79,7 @@ template <class T> T atomicAdd(T* at, T value) { T old = *at; return *at = old +
 template <class T> T atomicOr(T* at, T value) { T old = *at; return *at = old | value, old; }
 template <class T> T atomicMin(T* at, T value) { T old = *at; return *at = value < old ? value : old, old; }
 template <class T> T atomicMax(T* at, T value) { T old = *at; return *at = value > old ? value : old, old; }
+template <class T> T atomicCAS(T* at, T expected, T value) { T old = *at; return *at = old == expected ? value : old, old; }
 
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
