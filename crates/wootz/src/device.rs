@@ -25,7 +25,9 @@ pub(crate) struct Shared {
     pub backend: Arc<dyn Backend>,
     pub info: DeviceInfo,
     #[cfg(feature = "tensor")]
-    pub plans: crate::tensor::PlanCache,
+    pub plans: crate::cache::PlanCache<crate::tensor::Program>,
+    #[cfg(feature = "array")]
+    pub array_plans: crate::cache::PlanCache<crate::array::Program>,
 }
 
 /// How a CPU device uses threads, for [`Device::cpu_with`].
@@ -160,6 +162,8 @@ impl Device {
             backend,
             #[cfg(feature = "tensor")]
             plans: Default::default(),
+            #[cfg(feature = "array")]
+            array_plans: Default::default(),
         }))
     }
 

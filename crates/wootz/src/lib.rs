@@ -1,4 +1,4 @@
-//! Tensor contraction on CPUs and GPUs.
+//! Tensor contraction and parallel array algorithms, on CPUs and GPUs.
 //!
 //! ```
 //! use wootz::View;
@@ -15,22 +15,30 @@
 //!   A [`Spec`] is a tensor's type and layout, without the elements.
 //! - An [`Operation`] says what to compute: an einsum, a reduction or an element-wise formula.
 //!   Run it directly, or make a [`Plan`] for given specs and run that.
+//! - [`array`](mod@array) has the same for scans, sorts, selections, histograms and their kin.
 //!
 //! # Features
 //! | feature | default | gives |
 //! | --- | --- | --- |
 //! | `tensor` | yes | [`einsum`], [`Operation`] and [`Plan`] |
+//! | `array` | yes | the module [`array`](mod@array) |
 //! | `cuda` | yes | NVIDIA GPUs, found at run time |
 //! | `hip` | yes | AMD GPUs, found at run time |
 //! | `ndarray` | no | `TryFrom` conversions from array views, and `Tensor::to_ndarray` |
 
 #![cfg_attr(not(feature = "tensor"), allow(dead_code))]
 
+#[cfg(feature = "array")]
+pub mod array;
+#[cfg(any(feature = "tensor", feature = "array"))]
+mod cache;
 mod device;
 mod gpus;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod operands;
 mod owned;
+mod promotion;
 mod spec;
 mod stream;
 #[cfg(feature = "tensor")]

@@ -68,6 +68,31 @@ impl Tensor {
         Ok(Self { buffer, spec, stream: stream.clone() })
     }
 
+    /// As [`uninit`](Self::uninit), but with zeros in any gaps between the elements.
+    ///
+    /// # Safety
+    /// Nothing reads an element before it is written.
+    pub(crate) unsafe fn for_output(stream: &Stream, spec: &Spec) -> Result<Self> {
+        if spec.span_bytes() > spec.element_bytes() {
+            return Self::zeros(stream, spec);
+        }
+        // SAFETY: there are no gaps, and the caller vouches for the elements.
+        unsafe { Self::uninit(stream, spec) }
+    }
+
+    /// Shortens the first mode to at most `extent`, and keeps the memory.
+    #[cfg(feature = "array")]
+    pub(crate) fn truncate(&mut self, extent: usize) -> Result<()> {
+        let (mut shape, strides) = (self.shape().to_vec(), self.spec.layout().strides());
+        if strides[0] < 0 {
+            return Err(invalid!("{} runs backwards, so it cannot be cut short", self.spec));
+        }
+        shape[0] = shape[0].min(extent);
+        let spec = Spec::strided(self.dtype(), Layout::new(&shape, strides)?);
+        self.spec = spec.at(self.view().pointer.addr());
+        Ok(())
+    }
+
     /// Type, layout and alignment.
     pub fn spec(&self) -> &Spec {
         &self.spec

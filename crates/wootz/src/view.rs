@@ -53,6 +53,13 @@ impl<'a> View<'a> {
         Self::within(bytes.as_ptr(), bytes.len(), spec)
     }
 
+    /// Values of any plain type, as `u8` with one row for each. An array operation that carries
+    /// values along moves each row as one item.
+    #[cfg(feature = "array")]
+    pub fn from_pod<T: bytemuck::Pod>(data: &'a [T]) -> Result<Self> {
+        Self::new::<u8>(bytemuck::cast_slice(data), &[data.len(), size_of::<T>()])
+    }
+
     /// The caller's own memory on the device of `stream`. `pointer` is to the element at index
     /// zero. Fails if it is not aligned as the element type needs.
     ///
@@ -162,7 +169,8 @@ impl<'a> ViewMut<'a> {
     }
 
     /// As [`strided`](Self::strided), for memory that holds no values yet. A successful run
-    /// initialises every element of the layout. One that would read them is refused.
+    /// initialises every element of the layout, but for those that an array operation says it
+    /// leaves. One that would read them is refused.
     pub fn uninit<T: Element>(data: &'a mut [MaybeUninit<T>], layout: Layout) -> Result<Self> {
         let (size, spec) = (size_of_val(data), Spec::strided(T::DTYPE, layout));
         let elements = View::within(data.as_mut_ptr().cast(), size, spec)?;
@@ -172,6 +180,13 @@ impl<'a> ViewMut<'a> {
     /// As [`View::from_bytes`].
     pub fn from_bytes(bytes: &'a mut [u8], spec: Spec) -> Result<Self> {
         View::within(bytes.as_mut_ptr(), bytes.len(), spec).map(Self::over)
+    }
+
+    /// As [`View::from_pod`].
+    #[cfg(feature = "array")]
+    pub fn from_pod<T: bytemuck::Pod>(data: &'a mut [T]) -> Result<Self> {
+        let shape = [data.len(), size_of::<T>()];
+        Self::new::<u8>(bytemuck::cast_slice_mut(data), &shape)
     }
 
     /// As [`View::from_raw`].
@@ -235,6 +250,13 @@ pub(crate) fn check_type<T: Element>(dtype: DType) -> Result<()> {
 }
 
 impl AsRef<Spec> for View<'_> {
+    #[inline]
+    fn as_ref(&self) -> &Spec {
+        self.spec()
+    }
+}
+
+impl AsRef<Spec> for ViewMut<'_> {
     #[inline]
     fn as_ref(&self) -> &Spec {
         self.spec()

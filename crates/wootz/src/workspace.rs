@@ -12,10 +12,10 @@ use crate::{Device, Result, Stream};
 /// Scratch memory for runs. Any plans may share one, as long as they run on one stream.
 pub struct Workspace {
     /// None if the memory is the caller's.
-    pub(crate) buffer: Option<Buffer>,
-    pub(crate) pointer: *mut u8,
+    buffer: Option<Buffer>,
+    pointer: *mut u8,
     size: usize,
-    pub(crate) device: Arc<Shared>,
+    device: Arc<Shared>,
 }
 
 // SAFETY: the memory is this value's alone, and is used only through `&mut self`.
@@ -48,6 +48,45 @@ impl Workspace {
     /// The size in bytes.
     pub fn size(&self) -> usize {
         self.size
+    }
+}
+
+/// The workspace of one run: the caller's, or else its own.
+pub(crate) enum Scratch<'a> {
+    Unneeded,
+    Lent(&'a Workspace),
+    Own(Buffer),
+}
+
+impl<'a> Scratch<'a> {
+    /// At least `size` bytes that last as long as the work that is queued on `stream` next.
+    #[inline]
+    pub fn new(stream: &Stream, lent: Option<&'a Workspace>, size: usize) -> Result<Self> {
+        let Some(lent) = lent else {
+            return if size == 0 {
+                Ok(Self::Unneeded)
+            } else {
+                stream.allocate(size).map(Self::Own)
+            };
+        };
+        stream.device.check_reaches("the workspace", Some(&lent.device))?;
+        if lent.size < size {
+            return Err(invalid!(
+                "the workspace has {} bytes, but the plan needs {size}",
+                lent.size
+            ));
+        }
+        lent.buffer.iter().for_each(|buffer| buffer.keep_alive_for(&stream.raw));
+        Ok(Self::Lent(lent))
+    }
+
+    #[inline]
+    pub fn pointer(&self) -> *mut u8 {
+        match self {
+            Self::Unneeded => std::ptr::null_mut(),
+            Self::Lent(workspace) => workspace.pointer,
+            Self::Own(buffer) => buffer.pointer(),
+        }
     }
 }
 

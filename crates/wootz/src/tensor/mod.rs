@@ -6,7 +6,6 @@
 
 mod arena;
 mod binding;
-mod cache;
 mod lowering;
 mod operation;
 mod path;
@@ -18,10 +17,10 @@ mod signature;
 mod subscripts;
 mod tune;
 
-pub(crate) use cache::PlanCache;
 pub use operation::{Operation, Order};
 pub use path::Path;
 pub use plan::Plan;
+pub(crate) use program::Program;
 pub use run::RunOptions;
 pub use subscripts::{Label, Subscripts};
 pub use tune::TuningFile;

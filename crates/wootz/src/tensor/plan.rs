@@ -6,9 +6,9 @@ use std::sync::Arc;
 use wootz_core::PlanOptions;
 use wootz_core::tensor::TensorProblem;
 
-use super::cache::Request;
 use super::program::Program;
 use super::{Operation, RunOptions};
+use crate::cache::Request;
 use crate::device::Shared;
 use crate::{Device, Result, Spec, Stream, Tensor, View, ViewMut};
 
@@ -38,7 +38,7 @@ use crate::{Device, Result, Spec, Stream, Tensor, View, ViewMut};
 /// ```
 #[derive(Clone)]
 pub struct Plan {
-    pub(super) program: Arc<Program>,
+    pub(crate) program: Arc<Program>,
     pub(super) device: Arc<Shared>,
 }
 
@@ -49,7 +49,8 @@ impl Plan {
         inputs: &[impl AsRef<Spec>],
         output: Option<&Spec>,
     ) -> Result<Self> {
-        let request = Request { device: &device.info, operation, inputs, output };
+        let outputs = output.map(std::slice::from_ref);
+        let request = Request { device: &device.info, operation, inputs, outputs };
         let make =
             || Program::new(device, operation, inputs.iter().map(AsRef::as_ref).collect(), output);
         Ok(Self { program: device.plans.get_or_make(&request, make)?, device: device.clone() })
@@ -87,13 +88,8 @@ impl Plan {
 
     /// Computes a new tensor.
     pub fn run(&self, stream: &Stream, inputs: &[View<'_>]) -> Result<Tensor> {
-        let spec = self.output();
-        let mut output = if spec.span_bytes() > spec.element_bytes() {
-            Tensor::zeros(stream, spec)?
-        } else {
-            // SAFETY: the layout has no gaps, and the run writes every element or the tensor is dropped.
-            unsafe { Tensor::uninit(stream, spec) }?
-        };
+        // SAFETY: the run writes every element, or the tensor is dropped.
+        let mut output = unsafe { Tensor::for_output(stream, self.output()) }?;
         self.run_into(stream, inputs, ViewMut { initialised: false, ..output.view_mut() })?;
         Ok(output)
     }

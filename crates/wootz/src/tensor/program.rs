@@ -11,16 +11,16 @@ use super::lowering::{Lowered, lower};
 use super::schedule::{Draft, Value, schedule};
 use super::signature::Signature;
 use super::tune::{Choice, Tuner};
+use crate::cache::Cached;
 use crate::device::Shared;
 use crate::{Result, Spec};
 
-/// A plan without its device, which owns the cache that holds it.
-pub(super) struct Program {
+pub(crate) struct Program {
     pub operation: Operation,
     pub inputs: Vec<Spec>,
     pub output: Spec,
     /// Never empty.
-    pub steps: Vec<Step>,
+    pub(super) steps: Vec<Step>,
     /// The intermediate results come first in the workspace, and the kernels' scratch from here on.
     pub scratch_offset: usize,
     pub workspace_size: usize,
@@ -84,7 +84,7 @@ impl Program {
         Ok(program)
     }
 
-    pub fn last_step(&self) -> &Step {
+    pub(super) fn last_step(&self) -> &Step {
         &self.steps[self.steps.len() - 1]
     }
 
@@ -99,6 +99,18 @@ impl Program {
             Value::Result(at) => ("step", at + 1, &self.drafts[at].modes),
         };
         format!("x{slot} = {source} {number} ({})", self.binding.spell(modes))
+    }
+}
+
+impl Cached for Program {
+    type Operation = Operation;
+
+    fn request(&self) -> (&Operation, &[Spec], &[Spec]) {
+        (&self.operation, &self.inputs, std::slice::from_ref(&self.output))
+    }
+
+    fn step_count(&self) -> usize {
+        self.steps.len()
     }
 }
 

@@ -9,6 +9,8 @@ use super::Plan;
 use super::lowering::Place;
 use super::program::Step;
 use super::signature::MAX_SCALES;
+use crate::operands::note_use;
+use crate::workspace::Scratch;
 use crate::{Device, Result, Scalar, Spec, Stream, View, ViewMut, Workspace};
 
 const SCALE_NAMES: [&str; MAX_SCALES] = ["alpha", "beta", "gamma"];
@@ -127,19 +129,11 @@ impl Plan {
         self.device.check_reaches("the stream", Some(&stream.device))?;
         self.check_operands(inputs, &output)?;
         let scales = self.check_scales(&options.scales, &output)?;
-        let own_workspace;
-        let workspace = match options.workspace.as_deref() {
-            Some(workspace) => Some(self.check_workspace(workspace)?),
-            None if program.workspace_size == 0 => None,
-            None => {
-                own_workspace = Workspace::new(stream, program.workspace_size)?;
-                Some(&own_workspace)
-            }
-        };
+        let scratch = Scratch::new(stream, options.workspace.as_deref(), program.workspace_size)?;
         let frame = Frame {
             input: |position: usize| inputs[position].pointer,
             output: output.as_mut_ptr(),
-            workspace: workspace.map_or(std::ptr::null_mut(), |workspace| workspace.pointer),
+            workspace: scratch.pointer(),
             scratch_offset: program.scratch_offset,
             scales: &scales,
         };
@@ -147,13 +141,7 @@ impl Plan {
             frame.with_arguments(step, |arguments| step.problem().check_arguments(arguments))?;
         }
 
-        if let Some(writer) = output.writer.as_mut().filter(|w| w.as_raw() != stream.as_raw()) {
-            writer.clone_from(stream);
-        }
-        let owned = inputs.iter().chain([&output.elements]).filter_map(|view| view.allocation);
-        for allocation in owned.chain(workspace.and_then(|workspace| workspace.buffer.as_deref())) {
-            allocation.keep_alive_for(&stream.raw);
-        }
+        note_use(stream, inputs, std::slice::from_mut(&mut output));
         let mut progress = options.progress.as_mut().map(|report| (report, 0.0, self.operations()));
         for step in &program.steps {
             // SAFETY: the arguments passed every check above: the views are on this device, are laid
@@ -210,15 +198,12 @@ impl Plan {
     /// Whether this plan is for `device`, and takes these inputs and this output. For front doors.
     #[doc(hidden)]
     pub fn suits(&self, device: &Device, inputs: &[View<'_>], output: Option<&Spec>) -> bool {
-        let (program, info) = (&*self.program, &self.device.info);
-        let suits = |(given, planned): (&Spec, &Spec)| {
-            given.is_laid_out_like(planned)
-                && given.alignment_on(info) >= planned.alignment_on(info)
-        };
+        let program = &*self.program;
         std::sync::Arc::ptr_eq(&self.device, device.shared())
-            && inputs.len() == program.inputs.len()
-            && inputs.iter().map(View::spec).zip(&program.inputs).all(suits)
-            && output.is_none_or(|output| suits((output, &program.output)))
+            && self.device.suits(inputs, &program.inputs)
+            && output.is_none_or(|output| {
+                self.device.suits(&[output], std::slice::from_ref(&program.output))
+            })
     }
 
     fn check_operands(&self, inputs: &[View<'_>], output: &ViewMut<'_>) -> Result<()> {
@@ -230,32 +215,22 @@ impl Plan {
                 inputs.len()
             ));
         }
-        self.check_operand("the output", &output.elements, output.home(), &self.program.output)?;
+        self.device.check_operand(
+            "the output",
+            &output.elements,
+            output.home(),
+            &self.program.output,
+        )?;
         for (position, (input, planned)) in inputs.iter().zip(planned).enumerate() {
-            self.check_operand(format_args!("input {position}"), input, input.home, planned)?;
+            self.device.check_operand(
+                format_args!("input {position}"),
+                input,
+                input.home,
+                planned,
+            )?;
             if output.overlaps(input) && !self.runs_in_place(position, input, output) {
                 return Err(invalid!("the output overlaps input {position}"));
             }
-        }
-        Ok(())
-    }
-
-    fn check_operand(
-        &self,
-        name: impl fmt::Display + Copy,
-        view: &View<'_>,
-        home: Option<&Stream>,
-        planned: &Spec,
-    ) -> Result<()> {
-        self.device.check_reaches(name, home.map(|stream| &*stream.device))?;
-        if !view.spec.is_laid_out_like(planned) {
-            return Err(invalid!("{name} is {}, but the plan is for {planned}", view.spec));
-        }
-        let [has, needs] = [&view.spec, planned].map(|spec| spec.alignment_on(&self.device.info));
-        if has < needs {
-            return Err(invalid!(
-                "{name} is aligned to {has} bytes, but the plan needs {needs}; plan with the view itself, or with `Spec::aligned_to({has})`"
-            ));
         }
         Ok(())
     }
@@ -286,17 +261,5 @@ impl Plan {
             ));
         }
         Ok(scales)
-    }
-
-    fn check_workspace<'a>(&self, workspace: &'a Workspace) -> Result<&'a Workspace> {
-        self.device.check_reaches("the workspace", Some(&workspace.device))?;
-        if workspace.size() < self.workspace_size() {
-            return Err(invalid!(
-                "the workspace has {} bytes, but the plan needs {}",
-                workspace.size(),
-                self.workspace_size()
-            ));
-        }
-        Ok(workspace)
     }
 }

@@ -6,7 +6,8 @@ use wootz_core::{Arithmetic, invalid};
 use super::binding::{Binding, Leeway};
 use super::operation::Kind;
 use super::{Operation, Order};
-use crate::{DType, Layout, ReduceOp, Result, Spec};
+use crate::promotion::{promoted, widened};
+use crate::{DType, Layout, Result, Spec};
 
 /// Scale factors are named `alpha`, `beta` and `gamma`.
 pub(super) const MAX_SCALES: usize = 3;
@@ -113,24 +114,4 @@ fn choose_output(operation: &Operation, binding: &Binding, dtypes: &[DType]) -> 
         Order::ColumnMajor => Layout::column_major(&shape),
     };
     Ok(Spec::strided(dtype, layout?))
-}
-
-/// The narrowest type that holds them all, as `numpy.result_type` has it. Promoting in pairs would
-/// depend on the order: `i8` and `u8` give `i16`, which `f16` does not hold, though it holds both.
-fn promoted(dtypes: &[DType]) -> DType {
-    let holds_all = |wide: &DType| dtypes.iter().all(|dtype| dtype.converts_safely_to(*wide));
-    DType::ALL.iter().copied().find(holds_all).unwrap_or(DType::C128)
-}
-
-/// NumPy's type for a reduction of `dtype`.
-fn widened(op: ReduceOp, dtype: DType) -> DType {
-    match op {
-        _ if !dtype.is_integral() => dtype,
-        ReduceOp::Mean => DType::F64,
-        ReduceOp::Sum | ReduceOp::Prod if dtype.is_signed_integer() || dtype == DType::Bool => {
-            DType::I64
-        }
-        ReduceOp::Sum | ReduceOp::Prod => DType::U64,
-        _ => dtype,
-    }
 }

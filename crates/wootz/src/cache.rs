@@ -10,45 +10,58 @@ use std::sync::{Arc, RwLock};
 use rustc_hash::{FxHashMap, FxHasher};
 use wootz_core::DeviceInfo;
 
-use super::Operation;
-use super::program::Program;
 use crate::{Result, Spec};
 
 /// The most steps kept, over all programs; a step takes a kilobyte or two. The newest program is
 /// kept whatever its length.
 const CAPACITY: usize = 4096;
 
-#[derive(Default)]
-pub(crate) struct PlanCache(RwLock<Table>);
+/// A plan without its device, which owns the cache that holds it.
+pub(crate) trait Cached {
+    type Operation: Hash + Eq;
 
-#[derive(Default)]
-struct Table {
+    /// What it was made for: the operation, the inputs and the outputs.
+    fn request(&self) -> (&Self::Operation, &[Spec], &[Spec]);
+
+    fn step_count(&self) -> usize;
+}
+
+pub(crate) struct PlanCache<P>(RwLock<Table<P>>);
+
+impl<P> Default for PlanCache<P> {
+    fn default() -> Self {
+        Self(RwLock::new(Table { entries: FxHashMap::default(), steps: 0, clock: 0 }))
+    }
+}
+
+struct Table<P> {
     /// By the request's hash. A request whose hash collides replaces the other.
-    entries: FxHashMap<u64, Entry>,
+    entries: FxHashMap<u64, Entry<P>>,
     steps: usize,
     /// Counts insertions, which is fine enough a clock to tell what is in use.
     clock: u64,
 }
 
-struct Entry {
-    program: Arc<Program>,
-    given_output: bool,
+struct Entry<P> {
+    program: Arc<P>,
+    given_outputs: bool,
     last_used: AtomicU64,
 }
 
 /// Everything that a program depends on.
-pub(super) struct Request<'a, S> {
+pub(crate) struct Request<'a, P: Cached, I, O> {
     pub device: &'a DeviceInfo,
-    pub operation: &'a Operation,
-    pub inputs: &'a [S],
-    pub output: Option<&'a Spec>,
+    pub operation: &'a P::Operation,
+    pub inputs: &'a [I],
+    pub outputs: Option<&'a [O]>,
 }
 
-impl<S: AsRef<Spec>> Request<'_, S> {
+impl<P: Cached, I: AsRef<Spec>, O: AsRef<Spec>> Request<'_, P, I, O> {
     fn key(&self) -> u64 {
         let mut hasher = FxHasher::default();
         self.operation.hash(&mut hasher);
-        for spec in self.inputs.iter().map(S::as_ref).chain(self.output) {
+        let outputs = self.outputs.unwrap_or_default().iter().map(O::as_ref);
+        for spec in self.inputs.iter().map(I::as_ref).chain(outputs) {
             (spec.dtype(), spec.alignment_on(self.device)).hash(&mut hasher);
             for mode in spec.shape().iter().zip(spec.layout().strides()) {
                 mode.hash(&mut hasher);
@@ -57,26 +70,29 @@ impl<S: AsRef<Spec>> Request<'_, S> {
         hasher.finish()
     }
 
-    fn is_met_by(&self, entry: &Entry) -> bool {
-        let program = &*entry.program;
-        let same = |asked: &Spec, planned: &Spec| {
-            asked.is_laid_out_like(planned)
-                && asked.alignment_on(self.device) == planned.alignment_on(self.device)
-        };
-        program.operation == *self.operation
-            && program.inputs.len() == self.inputs.len()
-            && self.inputs.iter().zip(&program.inputs).all(|(a, b)| same(a.as_ref(), b))
-            && entry.given_output == self.output.is_some()
-            && self.output.is_none_or(|output| same(output, &program.output))
+    fn is_met_by(&self, entry: &Entry<P>) -> bool {
+        let (operation, inputs, outputs) = entry.program.request();
+        operation == self.operation
+            && self.are_alike(self.inputs, inputs)
+            && entry.given_outputs == self.outputs.is_some()
+            && self.outputs.is_none_or(|asked| self.are_alike(asked, outputs))
+    }
+
+    fn are_alike(&self, asked: &[impl AsRef<Spec>], planned: &[Spec]) -> bool {
+        asked.len() == planned.len()
+            && asked.iter().map(AsRef::as_ref).zip(planned).all(|(asked, planned)| {
+                asked.is_laid_out_like(planned)
+                    && asked.alignment_on(self.device) == planned.alignment_on(self.device)
+            })
     }
 }
 
-impl PlanCache {
-    pub(super) fn get_or_make(
+impl<P: Cached> PlanCache<P> {
+    pub fn get_or_make(
         &self,
-        request: &Request<'_, impl AsRef<Spec>>,
-        make: impl FnOnce() -> Result<Program>,
-    ) -> Result<Arc<Program>> {
+        request: &Request<'_, P, impl AsRef<Spec>, impl AsRef<Spec>>,
+        make: impl FnOnce() -> Result<P>,
+    ) -> Result<Arc<P>> {
         let key = request.key();
         if let Ok(table) = self.0.try_read()
             && let Some(entry) = table.entries.get(&key).filter(|entry| request.is_met_by(entry))
@@ -86,26 +102,26 @@ impl PlanCache {
         }
         let program = Arc::new(make()?);
         if let Ok(mut table) = self.0.try_write() {
-            table.insert(key, program.clone(), request.output.is_some());
+            table.insert(key, program.clone(), request.outputs.is_some());
         }
         Ok(program)
     }
 }
 
-impl Table {
-    fn insert(&mut self, key: u64, program: Arc<Program>, given_output: bool) {
+impl<P: Cached> Table<P> {
+    fn insert(&mut self, key: u64, program: Arc<P>, given_outputs: bool) {
         self.remove(key);
-        if self.steps + program.steps.len() > CAPACITY {
+        if self.steps + program.step_count() > CAPACITY {
             // Freeing an eighth at a time spreads the cost of sorting over many insertions.
-            self.shrink_to((CAPACITY - CAPACITY / 8).saturating_sub(program.steps.len()));
+            self.shrink_to((CAPACITY - CAPACITY / 8).saturating_sub(program.step_count()));
         }
-        self.steps += program.steps.len();
-        self.entries.insert(key, Entry { program, given_output, last_used: self.clock.into() });
+        self.steps += program.step_count();
+        self.entries.insert(key, Entry { program, given_outputs, last_used: self.clock.into() });
         self.clock += 1;
     }
 
     fn remove(&mut self, key: u64) {
-        self.steps -= self.entries.remove(&key).map_or(0, |entry| entry.program.steps.len());
+        self.steps -= self.entries.remove(&key).map_or(0, |entry| entry.program.step_count());
     }
 
     fn shrink_to(&mut self, steps: usize) {
@@ -120,10 +136,10 @@ impl Table {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "tensor"))]
 mod tests {
     use super::*;
-    use crate::{CpuOptions, DType, Device};
+    use crate::{CpuOptions, DType, Device, Operation};
 
     #[test]
     fn the_cache_is_bounded_and_keeps_what_is_in_use() {
