@@ -15,7 +15,7 @@
 //! ```
 
 mod algebra;
-mod array;
+pub mod array;
 mod backend;
 mod evaluate;
 mod floats;

@@ -25,6 +25,18 @@ impl Number {
         }
     }
 
+    /// The value of an integer; a float is cut towards zero.
+    pub(crate) fn to_integer(self) -> i128 {
+        match self {
+            Self::Integer(value) => value,
+            Self::Float(value) => value.re as i128,
+        }
+    }
+
+    pub(crate) fn is_nan(self) -> bool {
+        matches!(self, Self::Float(value) if value.is_nan())
+    }
+
     /// The element at the start of `bytes`.
     #[inline(always)]
     pub(crate) fn read(dtype: DType, bytes: &[u8]) -> Self {

@@ -3,7 +3,7 @@
 mod data;
 mod oracle;
 mod projection;
-mod region;
+pub(crate) mod region;
 mod trial;
 
 use std::fmt;
@@ -19,7 +19,7 @@ pub struct Failure {
     context: String,
 }
 
-enum Fault {
+pub(crate) enum Fault {
     /// The plan ran, and did something that it must not.
     Wrong(String),
     /// The back end returned an error.
@@ -33,7 +33,12 @@ impl From<Error> for Fault {
 }
 
 impl Failure {
-    fn new(fault: impl Into<Fault>, problem: &TensorProblem, seed: u64, plan: &str) -> Self {
+    pub(crate) fn new(
+        fault: impl Into<Fault>,
+        problem: &impl fmt::Display,
+        seed: u64,
+        plan: &str,
+    ) -> Self {
         Self { fault: fault.into(), context: format!("{problem}\nseed: {seed}\nplan: {plan}") }
     }
 

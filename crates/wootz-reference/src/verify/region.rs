@@ -1,18 +1,22 @@
 //! An operand or a workspace on the device, between two guard zones.
 
-use wootz_core::tensor::Operand;
-use wootz_core::{Backend, Buffer, Error, Result, Stream, Transfer};
+use wootz_core::tensor::{Label, Operand};
+use wootz_core::{Backend, Buffer, DType, Error, Layout, Result, Stream, Transfer, array};
 
 use crate::walk::Elements;
 
 const GUARD_BYTES: usize = 512;
+/// What a good allocator gives.
+pub(crate) const GOOD_ALIGNMENT: usize = 256;
+/// What [`wootz_core::Arguments::workspace`] promises.
+pub(crate) const WORKSPACE_ALIGNMENT: usize = 64;
 
 /// All ones: NaN in every floating-point type.
-pub(super) const NAN_BYTE: u8 = 0xff;
+pub(crate) const NAN_BYTE: u8 = 0xff;
 /// An ordinary number in every type, which shows even a stray read-modify-write. NaN would not.
-pub(super) const GUARD_BYTE: u8 = 0xa5;
+pub(crate) const GUARD_BYTE: u8 = 0xa5;
 
-pub(super) struct Region<'a> {
+pub(crate) struct Region<'a> {
     backend: &'a dyn Backend,
     operand: Operand,
     elements: Elements,
@@ -27,7 +31,7 @@ pub(super) struct Region<'a> {
 
 impl<'a> Region<'a> {
     /// Puts the element at index zero at an odd multiple of `alignment`.
-    pub(super) fn new(
+    pub(crate) fn new(
         backend: &'a dyn Backend,
         operand: &Operand,
         alignment: usize,
@@ -43,8 +47,26 @@ impl<'a> Region<'a> {
         Ok(Self { backend, operand: operand.clone(), elements, buffer, start, size, filler })
     }
 
+    /// The same for an operand of an array problem.
+    pub(crate) fn of_items(
+        backend: &'a dyn Backend,
+        operand: &array::Operand,
+        alignment: usize,
+        filler: u8,
+    ) -> Result<Self> {
+        let layout = operand.element_layout()?;
+        let labels = (0..layout.rank() as u32).map(Label);
+        Self::new(backend, &Operand::new(operand.dtype, layout, labels), alignment, filler)
+    }
+
+    /// The same for a workspace.
+    pub(crate) fn scratch(backend: &'a dyn Backend, size: usize, alignment: usize) -> Result<Self> {
+        let bytes = Operand::new(DType::U8, Layout::row_major(&[size])?, ['w']);
+        Self::new(backend, &bytes, alignment, GUARD_BYTE)
+    }
+
     /// The element at index zero.
-    pub(super) fn pointer(&self) -> *mut u8 {
+    pub(crate) fn pointer(&self) -> *mut u8 {
         let below = self.operand.layout.span().start.unsigned_abs() * self.operand.dtype.size();
         self.buffer.pointer().wrapping_add(self.start + below)
     }
@@ -63,7 +85,7 @@ impl<'a> Region<'a> {
     }
 
     /// Repeats `table` over the elements, or NaN if it is empty, and renews the guards and gaps.
-    pub(super) fn fill(&self, table: &[u8]) -> Result<()> {
+    pub(crate) fn fill(&self, table: &[u8]) -> Result<()> {
         let table = if table.is_empty() { &[NAN_BYTE; 4096] } else { table };
         let guard = [self.filler; GUARD_BYTES];
         self.upload(self.start - GUARD_BYTES, &guard)?;
@@ -96,13 +118,13 @@ impl<'a> Region<'a> {
     }
 
     /// Copies everything from the lowest element to the highest into `image`.
-    pub(super) fn read(&self, image: &mut Vec<u8>) -> Result<()> {
+    pub(crate) fn read(&self, image: &mut Vec<u8>) -> Result<()> {
         resize(image, self.size, 0)?;
         self.download(self.start, image)
     }
 
     /// The first changed byte of the guard zones, counted from the lowest element.
-    pub(super) fn damaged_guard(&self) -> Result<Option<isize>> {
+    pub(crate) fn damaged_guard(&self) -> Result<Option<isize>> {
         for from in [self.start - GUARD_BYTES, self.start + self.size] {
             let mut guard = [0; GUARD_BYTES];
             self.download(from, &mut guard)?;
@@ -114,7 +136,7 @@ impl<'a> Region<'a> {
     }
 
     /// The first changed byte between the elements of `image`.
-    pub(super) fn damaged_gap(&self, image: &[u8]) -> Option<isize> {
+    pub(crate) fn damaged_gap(&self, image: &[u8]) -> Option<isize> {
         if !self.has_gaps() {
             return None;
         }

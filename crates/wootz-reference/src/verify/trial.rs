@@ -5,17 +5,12 @@ use std::time::Duration;
 use fastrand::Rng;
 use wootz_core::overlap::Placed;
 use wootz_core::tensor::{Operand, TensorProblem};
-use wootz_core::{Arguments, Backend, DType, Executable, Layout, Result, Scalar, Stream};
+use wootz_core::{Arguments, Backend, Executable, Result, Scalar, Stream};
 
 use super::data::{Part, Round, random_scalars};
 use super::oracle::{Oracle, consult, is_huge};
-use super::region::{GUARD_BYTE, NAN_BYTE, Region};
+use super::region::{GOOD_ALIGNMENT, GUARD_BYTE, NAN_BYTE, Region, WORKSPACE_ALIGNMENT};
 use super::{Failure, Fault};
-
-/// What a good allocator gives.
-const GOOD_ALIGNMENT: usize = 256;
-/// What [`Arguments::workspace`] promises.
-const WORKSPACE_ALIGNMENT: usize = 64;
 
 /// A problem's operands on a device, on its default stream.
 ///
@@ -71,7 +66,7 @@ impl<'a> Trial<'a> {
             inputs: inputs.collect::<Result<_>>()?,
             outputs: [output.pointer()],
             output,
-            workspace: (0, scratch(backend, 0, workspace_alignment)?),
+            workspace: (0, Region::scratch(backend, 0, workspace_alignment)?),
             workspace_alignment,
             rounds: rounds(problem, &mut Rng::with_seed(seed)),
             oracles: Vec::new(),
@@ -182,7 +177,7 @@ impl<'a> Trial<'a> {
     fn make_room_for(&mut self, plan: &dyn Executable) -> Result<()> {
         let size = plan.workspace_size();
         if size != self.workspace.0 {
-            self.workspace = (size, scratch(self.backend, size, self.workspace_alignment)?);
+            self.workspace = (size, Region::scratch(self.backend, size, self.workspace_alignment)?);
         }
         Ok(())
     }
@@ -203,11 +198,6 @@ impl<'a> Trial<'a> {
         self.problem.check_arguments(&arguments)?;
         Ok(arguments)
     }
-}
-
-fn scratch(backend: &dyn Backend, size: usize, alignment: usize) -> Result<Region<'_>> {
-    let bytes = Operand::new(DType::U8, Layout::row_major(&[size])?, ['w']);
-    Region::new(backend, &bytes, alignment, GUARD_BYTE)
 }
 
 fn rounds(problem: &TensorProblem, rng: &mut Rng) -> Vec<Round> {
