@@ -76,9 +76,20 @@ impl Call {
         self.field("i64", name).word(value as u64)
     }
 
+    /// A field that `[]` indexes.
+    pub fn numbers(self, name: &str, values: &[usize]) -> Self {
+        let call = self.field(format_args!("Item<i64, {}>", values.len()), name);
+        values.iter().fold(call, |call, &value| call.word(value as u64))
+    }
+
     /// A field that points at an array's first item.
     pub fn pointer(self, name: &str, array: &Array) -> Self {
         self.field(format_args!("{}*", array.item_type()), name).address(array.address)
+    }
+
+    /// A `Rows` field for a kernel that makes no use of alignment, and so serves every one.
+    pub fn items(self, name: &str, array: &Array) -> Self {
+        self.array(name, &Array { alignment: 1, ..array.clone() })
     }
 
     /// A `Rows` field.

@@ -7,11 +7,13 @@ mod histogram;
 mod place;
 mod plan;
 mod recipe;
+mod sort;
+mod top_k;
 mod user;
 
 pub(crate) use plan::Plan;
 pub(crate) use recipe::Recipe;
-use wootz_core::array::{Algorithm, ArrayProblem};
+use wootz_core::array::{Algorithm, ArrayProblem, Order};
 use wootz_core::{Error, Result};
 
 use crate::target::Target;
@@ -43,8 +45,11 @@ fn add_steps(recipe: &mut Recipe<'_>) -> Result<()> {
         Algorithm::Split { .. } => missing,
         Algorithm::CheckSegments { .. } => missing,
 
-        Algorithm::Sort { .. } => missing,
-        Algorithm::TopK { .. } => missing,
+        Algorithm::Sort { order: Order::Natural { descending, bits } } => {
+            sort::plan(recipe, *descending, bits.clone())
+        }
+        Algorithm::Sort { order: Order::Custom(_) } => missing,
+        &Algorithm::TopK { k, largest } => top_k::plan(recipe, k, largest),
 
         Algorithm::Merge { .. } => missing,
         Algorithm::Search { .. } => missing,

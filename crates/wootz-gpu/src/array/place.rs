@@ -85,6 +85,12 @@ impl Array {
         self.step == self.item_bytes() as isize
     }
 
+    /// Whether neighbouring rows' items lie closer together than a row's own.
+    pub fn runs_across_rows(&self) -> bool {
+        let is_closer = |&(_, step): &(usize, isize)| step.abs() < self.step.abs();
+        !self.is_packed() && self.rows.last().is_some_and(is_closer)
+    }
+
     /// An item's type in C++.
     pub fn item_type(&self) -> String {
         let element = Writer::type_name(self.dtype);

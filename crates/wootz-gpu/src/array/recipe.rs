@@ -85,6 +85,13 @@ impl<'a> Recipe<'a> {
         Array::packed(address, dtype, width, len)
     }
 
+    /// Takes room for a packed copy of an array.
+    pub(super) fn scratch_like(&mut self, array: &Array) -> Array {
+        let extents: Vec<_> = array.rows.iter().map(|&(extent, _)| extent).collect();
+        self.scratch(array.dtype, array.width, array.row_count() * array.len)
+            .cut_into(&extents, array.len)
+    }
+
     /// The bytes of the workspace that may still be taken.
     pub(super) fn room(&self) -> usize {
         self.problem.workspace_limit().saturating_sub(self.workspace + SCRATCH_ALIGNMENT)

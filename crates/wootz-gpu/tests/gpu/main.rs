@@ -7,6 +7,7 @@ mod compile;
 mod emulator;
 mod kinds;
 mod selection;
+mod sort;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
