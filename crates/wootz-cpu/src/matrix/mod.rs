@@ -10,6 +10,7 @@
 mod across;
 mod blend;
 mod direct;
+mod expand;
 mod kernel;
 mod pack;
 #[cfg(target_arch = "x86_64")]

@@ -28,6 +28,12 @@ pub(super) struct Parcel<'a> {
     pub slot_stride: usize,
 }
 
+/// Rewrites a packed slot of `depth` steps, each of `width` elements, for kernels of another kind.
+///
+/// # Safety
+/// The processor has the function's instructions, and the slot has room for the result.
+pub(super) type Reform = unsafe fn(slot: *mut u8, depth: usize, width: usize);
+
 /// Packs one factor.
 pub(super) struct Packer {
     pack: unsafe fn(&Parcel<'_>, &Source),

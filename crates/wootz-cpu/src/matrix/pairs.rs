@@ -40,7 +40,8 @@ pub(super) fn is_faster() -> bool {
 /// # Safety
 /// The processor has AVX-512, the slot is that long, and `width` is at most a vector's lanes.
 #[target_feature(enable = "avx512f")]
-pub(super) unsafe fn squeeze(slot: *mut f32, depth: usize, width: usize) {
+pub(super) unsafe fn squeeze(slot: *mut u8, depth: usize, width: usize) {
+    let slot = slot.cast::<f32>();
     // To nearest even, in the upper half. A NaN could carry into its sign, so it is made plain.
     let round = |numbers: __m512| {
         let bits = _mm512_castps_si512(numbers);

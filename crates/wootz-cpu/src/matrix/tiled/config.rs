@@ -2,13 +2,48 @@
 
 use std::fmt;
 
+use wootz_core::Arithmetic;
+
 use crate::hardware::LINE;
+use crate::matrix::expand::real_part;
 use crate::matrix::space::Space;
 
 /// The side that lies along the vectors.
 pub(super) const ROWS: usize = 0;
 /// The side that is broadcast.
 pub(super) const COLUMNS: usize = 1;
+
+/// What becomes of a packed box before kernels read it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Form {
+    Plain,
+    /// Two steps along K are squeezed into one of pairs of `bf16`.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    Squeezed,
+    /// A complex step is expanded into two real ones.
+    Expanded,
+}
+
+impl Form {
+    /// The steps that kernels take for this many along K.
+    pub fn steps(self, depth: usize) -> usize {
+        match self {
+            Self::Plain => depth,
+            Self::Squeezed => depth.div_ceil(2),
+            Self::Expanded => 2 * depth,
+        }
+    }
+
+    /// How many times its plain size a side's box takes.
+    pub fn growth(self, side: usize) -> usize {
+        if self == Self::Expanded && side == ROWS { 2 } else { 1 }
+    }
+
+    /// The arithmetic of the kernels.
+    pub fn arithmetic(self, of_problem: Arithmetic) -> Arithmetic {
+        real_part(of_problem).filter(|_| self == Self::Expanded).unwrap_or(of_problem)
+    }
+}
 
 /// The free modes of one factor.
 pub(super) struct Side {
@@ -42,8 +77,7 @@ pub(super) struct Config {
     pub depth: Space,
     /// Slots of rows in a tile.
     pub vectors: usize,
-    /// Whether packed boxes are squeezed into pairs of `bf16`.
-    pub squeezed: bool,
+    pub form: Form,
     /// Slots of rows that are staged together, when tiles cannot go straight to the output.
     pub staged: usize,
     /// The larger side. Each of its boxes passes once through one thread's second-level cache,
@@ -92,7 +126,8 @@ impl Config {
     /// Bytes from one packed slot to the next: an odd number of lines, so that slots which are
     /// read or written together fall into different sets of the cache.
     pub fn slot_stride(&self, side: usize) -> usize {
-        (self.depth.block_len() * self.sides[side].width * self.size).next_multiple_of(LINE) | LINE
+        let step = self.sides[side].width * self.size * self.form.growth(side);
+        (self.depth.block_len() * step).next_multiple_of(LINE) | LINE
     }
 
     /// Bytes in a packed box.
@@ -145,7 +180,11 @@ impl fmt::Display for Config {
             "tiles of {} by {}{}, with vectors along the free modes of x{}",
             self.vectors * rows.width,
             columns.width,
-            if self.squeezed { " in pairs of bf16" } else { "" },
+            match self.form {
+                Form::Plain => "",
+                Form::Squeezed => " in pairs of bf16",
+                Form::Expanded => " by the 1m method",
+            },
             rows.input
         )?;
         let [streamed, resident] = [self.streamed, self.resident()].map(|side| &self.sides[side]);

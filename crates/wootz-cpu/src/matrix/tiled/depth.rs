@@ -3,6 +3,7 @@
 use wootz_core::tensor::{Contraction, volume};
 
 use super::boxes::{contiguous_mode, even_step};
+use super::config::{Form, ROWS};
 use crate::backend::Request;
 use crate::hardware::LINE;
 use crate::matrix::space::{Axis, Space, Walk};
@@ -16,9 +17,9 @@ const FEW_TASKS: usize = 16;
 
 /// About the longest block of K. A longer one saves passes over the sums, but leaves room for fewer
 /// rows in the cache.
-fn deepest(request: &Request<'_>) -> usize {
-    let size = request.types.arithmetic.dtype().size();
-    (request.machine.caches.l1.min(48 << 10) / (64 + 8 * size)).max(4)
+fn deepest(request: &Request<'_>, form: Form) -> usize {
+    let size = form.arithmetic(request.types.arithmetic).dtype().size();
+    (request.machine.caches.l1.min(48 << 10) / (64 + 8 * size) / form.growth(ROWS)).max(4)
 }
 
 /// Whether a few rows multiply a matrix whose own rows are long, as in a matrix-vector product.
@@ -33,9 +34,9 @@ pub(super) fn is_swept(request: &Request<'_>, work: &Contraction) -> bool {
 }
 
 /// Cuts K into blocks that span whole lines of both factors.
-pub(super) fn cut_depth(request: &Request<'_>, work: &Contraction) -> Space {
+pub(super) fn cut_depth(request: &Request<'_>, work: &Contraction, form: Form) -> Space {
     let size = request.types.arithmetic.dtype().size();
-    let most = match deepest(request) {
+    let most = match deepest(request, form) {
         most if is_swept(request, work) => most.min(SWEPT_DEPTH),
         // With a small output, both factors pass through the cache together.
         most if output_tasks(work) < FEW_TASKS && volume(&work.k) > 4 * most => most / 2,

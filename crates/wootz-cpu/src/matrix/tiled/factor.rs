@@ -93,14 +93,9 @@ impl<'a> Factor<'a> {
                     );
                 }
             }
-            #[cfg(target_arch = "x86_64")]
-            if plan.config.squeezed {
+            if let Some(reform) = plan.reforms[self.side] {
                 for slot in 0..self.free.slots(width) {
-                    crate::matrix::pairs::squeeze(
-                        to.add(slot * slot_stride).cast(),
-                        self.depth.len(),
-                        width,
-                    );
+                    reform(to.add(slot * slot_stride), self.depth.len(), width);
                 }
             }
         }

@@ -115,8 +115,7 @@ impl<'a> Hand<'a> {
         let config = &self.plan.config;
         let (streamed, resident) = (config.streamed, config.resident());
         for depth_block in task.depth.clone() {
-            let depth =
-                config.depth.block(depth_block).len().div_ceil(1 + usize::from(config.squeezed));
+            let depth = config.form.steps(config.depth.block(depth_block).len());
             for block in task.streamed.clone() {
                 // SAFETY: the caller's promise is passed on, and the task's boxes exist.
                 unsafe {
@@ -185,9 +184,9 @@ impl<'a> Hand<'a> {
     /// Multiplies the two boxes that are held. The prefetches are spread over `pairs` such calls.
     unsafe fn multiply(&mut self, run: &Run<'_>, depth: usize, target: Target, pairs: usize) {
         let config = &self.plan.config;
-        let (vector_bytes, complex) =
-            (config.vector_bytes(), self.plan.types.arithmetic.dtype().is_complex());
-        let parts = 1 + usize::from(complex);
+        let (vector_bytes, arithmetic) = (config.vector_bytes(), self.plan.types.arithmetic);
+        let parts = 1 + usize::from(arithmetic.dtype().is_complex());
+        let multiplied = config.form.arithmetic(arithmetic).dtype();
         let [slots, strips] = [ROWS, COLUMNS].map(|side| self.sink.slots(side));
         let tiles = slots.div_ceil(config.vectors) * strips * pairs;
         self.ahead.spread_over(tiles);
@@ -198,11 +197,10 @@ impl<'a> Hand<'a> {
         let masks = config.sides[ROWS].in_place;
         let mut tile = Tile {
             depth,
-
-            column_step: (config.sides[COLUMNS].width * config.size) as isize,
+            column_step: (config.sides[COLUMNS].width * multiplied.size()) as isize,
             depth_offsets: [self.factors[ROWS].steps, self.factors[COLUMNS].steps],
             last_lanes: lanes,
-            complex,
+            complex: multiplied.is_complex(),
             ..Tile::EMPTY
         };
 

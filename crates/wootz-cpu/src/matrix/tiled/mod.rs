@@ -15,13 +15,14 @@ use std::ops::Range;
 use wootz_core::tensor::{Contraction, MAX_INPUTS, Mode, Origin, Types, volume};
 use wootz_core::{Arguments, Executable, Expr, Result, Stream};
 
-use self::config::{COLUMNS, Config, Slab};
+use self::config::{COLUMNS, Config, Form, Slab};
 use self::hand::Hand;
 
 pub(super) use self::select::{Choice, choices};
 use super::blend::{Blend, Update, Writer, writers};
+use super::expand::expanders;
 use super::kernel::{Kernels, Layout, most_columns};
-use super::pack::Packer;
+use super::pack::{Packer, Reform};
 use super::space::{Bump, Walk, multiples, part};
 use crate::backend::{Machine, Request};
 use crate::hardware::LINE;
@@ -35,9 +36,10 @@ pub(super) struct Tiled {
     batch: Vec<Mode>,
     batches: usize,
     config: Config,
-    /// By side, as are the operators that follow packing.
+    /// By side, as are the operators and reforms that follow packing.
     packers: [Packer; 2],
     operators: [Option<Program>; 2],
+    reforms: [Option<Reform>; 2],
     kernels: Kernels,
     /// The offsets in a packed slot: of each step along K, by side, and of each column.
     packed_steps: [Vec<isize>; 2],
@@ -98,12 +100,20 @@ impl Tiled {
                 Program::new(isa, &factor.rewrite(&on_packed), types, own)
             })
         };
-        let widest =
-            config.sides[COLUMNS].width == most_columns(isa, types.arithmetic, config.vectors);
+        let arithmetic = config.form.arithmetic(types.arithmetic);
+        let widest = config.sides[COLUMNS].width == most_columns(isa, arithmetic, config.vectors);
         let layout = match config.is_strided() {
             true => Layout::Strided,
             false if widest => Layout::Widest,
             false => Layout::Packed,
+        };
+        let (kernels, reforms) = match config.form {
+            #[cfg(target_arch = "x86_64")]
+            Form::Squeezed => (Kernels::for_pairs(), [Some(super::pairs::squeeze as Reform); 2]),
+            Form::Expanded => {
+                (Kernels::new(isa, arithmetic, layout), expanders(isa, arithmetic).map(Some))
+            }
+            _ => (Kernels::new(isa, arithmetic, layout), [None; 2]),
         };
         // Kernels for factors in place need tables for a packed factor too.
         let table = |step: usize, count| {
@@ -117,11 +127,8 @@ impl Tiled {
             batches: volume(&work.batch),
             packers: inputs.map(|input| Packer::new(isa, types.inputs[input], types.arithmetic)),
             operators: inputs.map(operator),
-            kernels: match config.squeezed {
-                #[cfg(target_arch = "x86_64")]
-                true => Kernels::for_pairs(),
-                _ => Kernels::new(isa, types.arithmetic, layout),
-            },
+            reforms,
+            kernels,
             blend: Blend::recognise(work, types),
             writers: writers(isa, types.arithmetic),
             epilogue: Program::new(isa, &work.epilogue, types, types.output),

@@ -5,7 +5,7 @@
 use wootz_core::tensor::{Contraction, Mode, volume};
 
 use super::boxes::even_step;
-use super::config::{COLUMNS, Config, ROWS, Side, Slab};
+use super::config::{COLUMNS, Config, Form, ROWS, Side, Slab};
 use super::depth::{count_splits, cut_depth, is_swept};
 use crate::backend::Request;
 use crate::hardware::LINE;
@@ -24,28 +24,26 @@ pub(crate) struct Choice {
     /// The input whose free modes lie along the vectors.
     rows: usize,
     vectors: usize,
-    /// Whether the factors are multiplied as pairs of `bf16`.
-    pairs: bool,
+    form: Form,
     /// Each reverses what the model would do.
     flip_in_place: bool,
     flip_prefetch: bool,
     flip_stream: bool,
 }
 
-/// The best first.
-pub(crate) fn choices(request: &Request<'_>, work: &Contraction) -> Vec<Choice> {
-    let plain = Choice {
-        rows: 0,
-        vectors: 1,
-        pairs: false,
-        flip_in_place: false,
-        flip_prefetch: false,
-        flip_stream: false,
-    };
+/// The tiles that suit a form, the best first.
+fn rank_tiles(request: &Request<'_>, work: &Contraction, form: Form) -> Vec<Choice> {
     let mut ranked = Vec::new();
     for rows in 0..2 {
         for vectors in 1..=MAX_VECTORS {
-            let choice = Choice { rows, vectors, ..plain };
+            let choice = Choice {
+                rows,
+                vectors,
+                form,
+                flip_in_place: false,
+                flip_prefetch: false,
+                flip_stream: false,
+            };
             let selector = Selector::new(request, work, choice);
             if selector.widths[COLUMNS] > 0
                 && vectors <= selector.lengths[ROWS].div_ceil(selector.widths[ROWS])
@@ -55,13 +53,26 @@ pub(crate) fn choices(request: &Request<'_>, work: &Contraction) -> Vec<Choice> 
         }
     }
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let best = ranked[0].1;
-    let mut choices: Vec<_> = ranked.iter().take(2).map(|&(_, choice)| choice).collect();
-    choices.extend(
-        ranked.iter().skip(2).map(|&(_, choice)| choice).find(|choice| choice.rows != best.rows),
-    );
+    ranked.into_iter().map(|(_, choice)| choice).collect()
+}
+
+/// The best first.
+pub(crate) fn choices(request: &Request<'_>, work: &Contraction) -> Vec<Choice> {
+    let shorter = volume(&work.m).min(volume(&work.n));
+    // The 1m method halves the number of tiles, which counts when they are brief. But it doubles
+    // the packed rows, and takes another pass over each box.
+    let forms: &[Form] = match request.types.arithmetic.dtype().is_complex() {
+        true if volume(&work.k) <= 24 && shorter >= 256 => &[Form::Expanded, Form::Plain],
+        true => &[Form::Plain, Form::Expanded],
+        false => &[Form::Plain],
+    };
+    let ranked = rank_tiles(request, work, forms[0]);
+    let best = ranked[0];
+    let mut choices: Vec<_> = ranked.iter().take(2).copied().collect();
+    choices.extend(ranked.iter().skip(2).find(|choice| choice.rows != best.rows));
+    choices.extend(forms.get(1).map(|&other| rank_tiles(request, work, other)[0]));
     choices.push(Choice { flip_prefetch: true, ..best });
-    if is_native(work, request.types, 0) || is_native(work, request.types, 1) {
+    if best.form == Form::Plain && (0..2).any(|input| is_native(work, request.types, input)) {
         choices.push(Choice { flip_in_place: true, ..best });
     }
     if Blend::recognise(work, request.types).is_some() {
@@ -70,8 +81,8 @@ pub(crate) fn choices(request: &Request<'_>, work: &Contraction) -> Vec<Choice> 
     #[cfg(target_arch = "x86_64")]
     if pairs::is_possible(request.machine.isa, work, request.types) {
         // Squeezing a box must be paid for by many uses.
-        let pays = pairs::is_faster() && volume(&work.m).min(volume(&work.n)) >= 32;
-        choices.insert(usize::from(!pays), Choice { pairs: true, ..best });
+        let pays = pairs::is_faster() && shorter >= 32;
+        choices.insert(usize::from(!pays), Choice { form: Form::Squeezed, ..best });
     }
     choices
 }
@@ -118,7 +129,8 @@ impl<'a> Selector<'a> {
         let inputs = [choice.rows, 1 - choice.rows];
         let modes = inputs.map(|input| &[&work.m, &work.n][input][..]);
         let lengths = modes.map(volume);
-        let columns = most_columns(isa, arithmetic, choice.vectors).min(lengths[COLUMNS]);
+        let columns = most_columns(isa, choice.form.arithmetic(arithmetic), choice.vectors)
+            .min(lengths[COLUMNS]);
         Self {
             request,
             work,
@@ -142,8 +154,9 @@ impl<'a> Selector<'a> {
 
     /// The cost model: one thread's cycles for one batch.
     fn cycles(&self) -> f64 {
-        let parts = if self.request.types.arithmetic.dtype().is_complex() { 2.0 } else { 1.0 };
-        let depth = volume(&self.work.k) as f64;
+        let multiplied = self.choice.form.arithmetic(self.request.types.arithmetic).dtype();
+        let parts = if multiplied.is_complex() { 2.0 } else { 1.0 };
+        let depth = volume(&self.work.k) as f64 * self.choice.form.growth(ROWS) as f64;
         // A long panel of rows does not stay in the nearest cache.
         let from_afar = if depth > 128.0 { 0.15 } else { 0.0 };
         let tile = |vectors: usize, columns: usize| {
@@ -171,7 +184,7 @@ impl<'a> Selector<'a> {
     fn can_stay_in_place(&self, side: usize, depth: &Space) -> bool {
         let run = self.walk(side).run(self.modes[side]);
         is_native(self.work, self.request.types, self.inputs[side])
-            && !self.choice.pairs
+            && self.choice.form == Form::Plain
             && depth.outer.length == 1
             && (side == COLUMNS
                 || run.is_multiple_of(self.widths[ROWS])
@@ -212,7 +225,7 @@ impl<'a> Selector<'a> {
 
     fn outline(&self) -> Outline {
         let Self { request, work, choice, size, lengths, .. } = *self;
-        let (depth, batches) = (cut_depth(request, work), volume(&work.batch));
+        let (depth, batches) = (cut_depth(request, work, choice.form), volume(&work.batch));
         let streamed = if lengths[COLUMNS] > lengths[ROWS] { COLUMNS } else { ROWS };
 
         let [rows, columns, terms] =
@@ -259,7 +272,9 @@ impl<'a> Selector<'a> {
         let Outline { ref depth, batches, streamed, threads, splits, buffered, prefetch, .. } =
             *outline;
         let (caches, size, lengths) = (self.request.machine.caches, self.size, self.lengths);
-        let (resident, per_index) = (1 - streamed, depth.block_len() * size);
+        let resident = 1 - streamed;
+        let bytes = |side: usize| size * self.choice.form.growth(side);
+        let per_index = depth.block_len() * bytes(streamed);
         // A thread may hold a box of each side and their sums. With splits, the boxes decide how
         // many of those fit, and so must not follow the thread count.
         let allowance = ALLOWANCE.max(self.request.workspace_limit);
@@ -274,12 +289,14 @@ impl<'a> Selector<'a> {
         let fair = lengths[streamed].div_ceil(wanted).max(lengths[resident].min(128));
         let streamed_space = self.cut_side(streamed, most, snug.min(fair));
 
+        let per_index = depth.block_len() * bytes(resident);
         let sums_per_index = if buffered { streamed_space.block_len() * size } else { 0 };
         let widest = (share.min(2 * caches.l2) / per_index.max(sums_per_index)).min(8192);
         let packed_once = depth.blocks() == 1 && lengths[resident] <= widest;
         let slab_bytes =
             self.request.workspace_limit.min(allowance / 10 * 6).min(caches.l3.max(8 << 20) / 2);
-        let slab_per_index = if buffered { depth.len().saturating_mul(size) } else { per_index };
+        let slab_per_index =
+            if buffered { depth.len().saturating_mul(bytes(resident)) } else { per_index };
         let shared = splits == 1
             && !outline.in_place[resident]
             && !(packed_once && lengths[streamed] / threads >= 512)
@@ -319,7 +336,7 @@ impl<'a> Selector<'a> {
             sides: [side(ROWS, rows), side(COLUMNS, columns)],
             depth,
             vectors: choice.vectors,
-            squeezed: choice.pairs,
+            form: choice.form,
             streamed,
             prefetch: outline.prefetch,
             far_output: output_exceeds(caches.l2 * threads / 2)
