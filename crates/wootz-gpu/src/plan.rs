@@ -33,11 +33,8 @@ impl Recipe {
     /// This recipe's launches and then the other's, which share one workspace.
     pub fn then(mut self, next: Self) -> Self {
         self.launches.extend(next.launches);
-        let name = if self.name.is_empty() {
-            next.name
-        } else {
-            format!("{}; then {}", self.name, next.name)
-        };
+        let joint = if self.name.is_empty() { "" } else { "; then " };
+        let name = [&self.name, joint, &next.name].concat();
         Self { launches: self.launches, workspace: self.workspace.max(next.workspace), name }
     }
 

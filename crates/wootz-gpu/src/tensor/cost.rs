@@ -34,24 +34,29 @@ impl Footprint {
         stride: impl Fn(&Mode) -> isize,
         element_bytes: usize,
     ) -> Self {
-        let mut steps = SmallVec::<[(usize, f64); 16]>::new();
+        let mut steps = SmallVec::<[(usize, f64); 8]>::new();
         for &(axis, length) in sides {
             let mut left = length as f64;
             for mode in axis {
-                if left <= 1.0 {
+                let extent = mode.extent as f64;
+                if stride(mode) != 0 && left > 1.0 {
+                    steps.push((
+                        stride(mode).unsigned_abs(),
+                        if left < extent { left } else { extent },
+                    ));
+                }
+                if left <= extent {
                     break;
                 }
-                if stride(mode) != 0 {
-                    steps.push((stride(mode).unsigned_abs(), left.min(mode.extent as f64)));
-                }
-                left /= mode.extent as f64;
+                left /= extent;
             }
         }
         steps.sort_unstable_by_key(|&(stride, _)| stride);
+        let sector = SECTOR_BYTES / element_bytes as f64;
         let (mut run, mut runs) = (1.0_f64, 1.0);
-        for (stride, count) in steps {
+        for &(stride, count) in &steps {
             // Gaps within a sector come along anyway.
-            if stride as f64 <= run.max(SECTOR_BYTES / element_bytes as f64) {
+            if stride as f64 <= run.max(sector) {
                 run += stride as f64 * (count - 1.0);
             } else {
                 runs *= count;

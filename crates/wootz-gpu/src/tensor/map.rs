@@ -9,7 +9,7 @@ use super::cost::{
     Footprint, ISSUE_RATE, LAUNCH_CYCLES, MEMORY_LATENCY, operand_bytes, overlapped,
 };
 use super::packs::{PACK_BYTES, Widths, largest_input, nearest};
-use super::{Candidate, Search};
+use super::{Candidate, Scope, Search};
 use crate::kernel::{Access, Grid, Operands, Writer};
 use crate::plan::Recipe;
 use crate::target::Target;
@@ -46,7 +46,7 @@ pub(super) fn candidates(work: Map, operands: Operands, search: Search<'_>) -> V
     let is_large =
         !arrangement.turned.is_empty() && volume(&arrangement.x).min(volume(&arrangement.y)) >= 64;
     let is_likely = |tile: &Tile| {
-        search.breadth > 1 || !is_large || tile.x.max(tile.y) <= 4 * tile.x.min(tile.y)
+        search.scope != Scope::Quick || !is_large || tile.x.max(tile.y) <= 4 * tile.x.min(tile.y)
     };
     let priced = arrangement
         .tiles()

@@ -70,7 +70,7 @@ impl Partials {
         whole: &Operands,
         fold: BinaryOp,
         epilogue: &Expr,
-        search: Search<'_>,
+        target: &Target,
     ) -> Recipe {
         let (slot, read) = (whole.inputs.len(), epilogue.inputs());
         let mut operands = Operands { scratch: 0..0, ..whole.clone() };
@@ -94,7 +94,7 @@ impl Partials {
             term: Expr::Input(slot),
             epilogue: epilogue.clone(),
         };
-        let recipe = reduce::candidates(work, operands, search.narrowed())[0].recipe();
+        let recipe = reduce::candidates(work, operands, Search::quick(target))[0].recipe();
         Recipe {
             workspace: self.operands.scratch.start,
             name: format!("a join of {} splits", self.splits),

@@ -10,7 +10,7 @@ use super::cost::{
 };
 use super::packs::{PACK_BYTES, Widths, largest_input, nearest};
 use super::partials::{self, Partials};
-use super::{Candidate, Search};
+use super::{Candidate, Scope, Search};
 use crate::kernel::{Grid, Operands, Writer};
 use crate::plan::Recipe;
 use crate::target::Target;
@@ -51,13 +51,13 @@ pub(super) fn candidates(
     // Under half a warp along a long axis wastes cache lines, so the quick search does not try it.
     let fast =
         if arrangement.along_fold { &arrangement.work.folded } else { &arrangement.work.kept };
-    let least_bits = if search.breadth == 1 && volume(fast) >= 1024 { 4 } else { 0 };
+    let least_bits = if search.scope == Scope::Quick && volume(fast) >= 1024 { 4 } else { 0 };
     for fast_lanes in (least_bits..=THREADS.ilog2()).map(|bits| 1 << bits) {
         arrangement.price_shapes(fast_lanes, search.target, &mut priced);
     }
     let to_candidate = |(cycles, shape)| {
         let arrangement = arrangement.clone();
-        Candidate::new(cycles, move || arrangement.recipe(shape, search))
+        Candidate::new(cycles, move || arrangement.recipe(shape, search.target))
     };
     search.keep_best(priced, |&(cycles, _)| cycles).into_iter().map(to_candidate).collect()
 }
@@ -198,7 +198,7 @@ impl Arrangement {
         }
     }
 
-    fn recipe(&self, shape: Shape, search: Search<'_>) -> Recipe {
+    fn recipe(&self, shape: Shape, target: &Target) -> Recipe {
         if shape.splits == 1 {
             return self.launch(shape, 0);
         }
@@ -213,7 +213,7 @@ impl Arrangement {
             &self.operands,
             self.work.fold,
             &self.work.epilogue,
-            search,
+            target,
         ))
     }
 

@@ -37,13 +37,13 @@ impl Selection {
     /// There is one, unless the output outgrows a grid: on AMD from about 2^34 elements, and on
     /// NVIDIA only past any card's memory.
     pub fn best(&self) -> Option<Priced> {
-        self.search(1).next()
+        self.search(Search::quick(&self.target)).next()
     }
 
     /// Best first.
     pub fn all(&self) -> Vec<Priced> {
         let mut all = Vec::from_iter(self.best());
-        for priced in self.search(self.breadth) {
+        for priced in self.search(Search::broad(&self.target, self.breadth)) {
             if all.len() < self.breadth && all.iter().all(|known| known.0.name != priced.0.name) {
                 all.push(priced);
             }
@@ -51,9 +51,8 @@ impl Selection {
         all
     }
 
-    fn search(&self, breadth: usize) -> impl Iterator<Item = Priced> {
+    fn search(&self, search: Search<'_>) -> impl Iterator<Item = Priced> {
         let operands = Operands::new(&self.canonical, self.workspace_limit);
-        let search = Search { target: &self.target, breadth };
         let candidates = match self.canonical.work.clone() {
             Work::Nothing => vec![Candidate::new(0.0, Recipe::default)],
             Work::Map(work) => map::candidates(work, operands, search),

@@ -25,43 +25,32 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    /// Each shape and box, with the likeliest pipeline.
-    pub fn first_guesses(arrangement: &Arrangement, target: &Target) -> Vec<Self> {
-        let core = arrangement.job.core;
-        let Some(depth) = likeliest_depth(arrangement) else { return Vec::new() };
-        let element_bytes = arrangement.job.operands.inputs[1].dtype.size();
-        let least_side = (PACK_BYTES / element_bytes).min(8);
-        let boxes = if arrangement.has_column_box() { COLUMN_BOXES } else { &[1] };
-        let mut guesses = Vec::new();
-        for (shape, is_common) in core.shapes(target) {
-            let suits = |&&side: &&usize| {
-                side == 1
-                    || (shape.columns.is_multiple_of(least_side.max(4) * side)
-                        && side.is_multiple_of(least_side))
-            };
-            let guess = |&column_box| Self {
+    /// Each shape, with no box and the likeliest pipeline.
+    pub fn first_guesses(arrangement: &Arrangement, target: &Target) -> impl Iterator<Item = Self> {
+        likeliest_depth(arrangement).into_iter().flat_map(|depth| {
+            arrangement.job.core.shapes(target).map(move |(shape, is_common)| Self {
                 shape,
                 is_common,
-                column_box,
+                column_box: 1,
                 depth,
                 stages: 3,
                 prefers_copies: false,
                 may_split: true,
-            };
-            guesses.extend(boxes.iter().filter(suits).map(guess));
-        }
-
-        guesses
+            })
+        })
     }
 
-    /// The same tile with each other pipeline that differs in one way.
-    pub fn variations(self, arrangement: &Arrangement) -> impl Iterator<Item = Self> {
-        let depths =
-            arrangement.job.core.step_depths().iter().map(move |&depth| Self { depth, ..self });
-        let stages = [2, 4].map(|stages| Self { stages, ..self });
-        depths
-            .chain(stages)
-            .chain([Self { prefers_copies: true, ..self }, Self { may_split: false, ..self }])
+    /// The same with each box that suits the shape, if the arrangement's columns are a box.
+    pub fn boxes(self, arrangement: &Arrangement) -> impl Iterator<Item = Self> {
+        let element_bytes = arrangement.job.operands.inputs[1].dtype.size();
+        let least_side = (PACK_BYTES / element_bytes).min(8);
+        let sides = if arrangement.has_column_box() { COLUMN_BOXES } else { &[1] };
+        let suits = move |&&side: &&usize| {
+            side == 1
+                || (side.is_multiple_of(least_side)
+                    && self.shape.columns.is_multiple_of(least_side.max(4) * side))
+        };
+        sides.iter().filter(suits).map(move |&column_box| Self { column_box, ..self })
     }
 
     /// Along the rows and along the columns.

@@ -4,12 +4,11 @@ use num_integer::gcd;
 
 use super::arrangement::Arrangement;
 use super::choice::Choice;
+use super::core::Pipeline;
 use crate::kernel::TensorMap;
 use crate::target::Target;
 use crate::tensor::packs::{PACK_BYTES, dividing_width};
 
-/// The longest run of a swizzled panel.
-const SPAN_BYTES: usize = 128;
 /// The longest side of a tensor map's box.
 const MAX_BOX_SIDE: usize = 256;
 /// A factor this small stays in L1 from one block to the next.
@@ -79,7 +78,7 @@ impl Loader {
         }
         let lands_whole = !is_turned || width == 1;
         let route = match () {
-            () if core.is_warpgroup()
+            () if core.pipeline() == Pipeline::Ring
                 && may_copy
                 && !is_turned
                 && feed.strides.is_some()
@@ -107,7 +106,7 @@ impl Loader {
         let pitch = core.pitch(inner, depth_major);
 
         let share = if depth_major { choice.depth } else { shape.share()[factor] };
-        let span = if core.is_warpgroup() { gcd(share * stored_bytes, SPAN_BYTES) } else { 0 };
+        let span = core.span(share);
         let box_lines = match route {
             Route::TensorMap if depth_major => lines / lines.div_ceil(MAX_BOX_SIDE),
             Route::TensorMap => span / stored_bytes,

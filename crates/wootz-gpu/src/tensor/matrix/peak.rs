@@ -7,6 +7,7 @@ use wootz_core::{Arithmetic, DType, Expr, Precision};
 
 use super::arrangement::Arrangement;
 use super::choice::Choice;
+use super::core::Pipeline;
 use super::job::Job;
 use super::source::{Destination, define};
 use super::tiling::Tiling;
@@ -51,7 +52,6 @@ pub(crate) fn recipe(
     let arrangement =
         Arrangement::all(job.clone()).next().expect("there is always a plain arrangement");
     let tilings = Choice::first_guesses(&arrangement, target)
-        .into_iter()
         .filter_map(|choice| Tiling::new(&arrangement, choice, target));
     let area = |tiling: &Tiling| tiling.choice.shape.rows * tiling.choice.shape.columns;
     let tiling = tilings
@@ -67,7 +67,7 @@ pub(crate) fn recipe(
         split_stride: 0,
     };
     let (writer, mut files) = define(&arrangement, &tiling, &destination, target);
-    files.extend(job.core.is_warpgroup().then_some("hopper/peak.cuh"));
+    files.extend((job.core.pipeline() == Pipeline::Ring).then_some("hopper/peak.cuh"));
     files.push("matrix/peak.cuh");
     let grid = Grid {
         blocks: tiling.space.resident * target.multiprocessors,

@@ -7,8 +7,10 @@ use super::arrangement::{
     Arrangement, BATCH, COLUMNS, COLUMNS_OF_FACTOR, DEPTHS, DEPTHS_OF_ROWS, ROWS,
 };
 use super::choice::Choice;
+use super::core::Pipeline;
 use super::loader::{KEPT_BYTES, Route};
 use super::tiling::Tiling;
+use crate::kernel::Slot;
 use crate::target::Target;
 use crate::tensor::cost::{Footprint, ISSUE_RATE, LAUNCH_CYCLES, overlapped};
 use crate::tensor::partials;
@@ -126,50 +128,64 @@ fn end_demand(arrangement: &Arrangement, tiling: &Tiling, target: &Target) -> De
     }
 }
 
-/// A tenth of the work of [`cycles`], and good enough to tell which shapes deserve that.
-pub(super) fn rough_cycles(arrangement: &Arrangement, choice: Choice, target: &Target) -> f64 {
-    let (job, shape, sizes) = (&arrangement.job, choice.shape, arrangement.sizes);
-    let (rows, columns, boxed) =
-        (shape.rows as f64, shape.columns as f64, choice.column_box as f64);
+/// Visits each shape and box with a rough price, which is good enough to tell which of them deserve
+/// the work of [`cycles`].
+pub(super) fn each_guess(
+    arrangement: &Arrangement,
+    target: &Target,
+    mut visit: impl FnMut(Choice, f64),
+) {
+    let (job, sizes) = (&arrangement.job, arrangement.sizes);
     let depth = (sizes[DEPTHS_OF_ROWS] * sizes[DEPTHS]) as f64;
-    let requests = |elements: f64, run: f64, size: usize| elements / run.min(128.0 / size as f64);
-    let read = |factor: usize, lines: f64, side: f64| {
-        let feed = &arrangement.feeds[factor];
-        let run = (feed.run as f64).min(if feed.along_depth { choice.depth as f64 } else { side });
-        if feed.bytes <= KEPT_BYTES {
-            0.0
-        } else {
-            requests(lines * depth, run, job.operands.inputs[factor].dtype.size())
-        }
-    };
-    let run = (arrangement.output_run as f64).min(columns / boxed);
-    let rows_continue = arrangement
-        .columns_before_next_row()
-        .is_some_and(|whole| (shape.columns / choice.column_box).is_multiple_of(whole));
-    let written = requests(
-        rows * columns,
-        if rows_continue { run * rows } else { run },
-        job.operands.output.dtype.size(),
-    );
-    let l2 = 2.0
-        * (read(0, rows, rows) + read(1, columns, if boxed > 1.0 { boxed } else { columns }))
-        + 2.7 * written;
-    let effort =
-        job.core.effort(shape, job.core.threads(shape, target.warp_size) / target.warp_size);
-    let multiplying =
-        overlapped([rows * columns * job.core.cycles_per_product(), 0.65 * effort.shared_cycles])
-            + if job.core.is_warpgroup() { 0.0 } else { 0.5 * effort.shared_cycles };
-    let tile = overlapped([depth * multiplying + rows * columns / 16.0 + 300.0, l2]);
+    let per_line = |slot: &Slot| 128.0 / slot.dtype.size() as f64;
+    let longest_reads = [0, 1].map(|factor| {
+        (arrangement.feeds[factor].run as f64).min(per_line(&job.operands.inputs[factor]))
+    });
+    let (longest_write, row_run) =
+        (per_line(&job.operands.output), arrangement.columns_before_next_row());
+    let (per_product, contention) = (job.core.cycles_per_product(), job.core.port_contention());
 
-    let tiles = choice
-        .tile_counts(arrangement)
-        .into_iter()
-        .fold(sizes[BATCH] as f64, |tiles, count| tiles * count as f64);
-    let waves = tiles / target.multiprocessors as f64;
-    // Splitting the depth fills a device that has too few tiles.
-    let least_share = (8.0 * choice.depth as f64 / depth).min(1.0);
-    tile * if waves < 0.5 { waves.max(least_share) } else { waves.ceil() }
-        + if choice.is_common { 0.0 } else { UNCOMMON_SHAPE_CYCLES }
+    for unboxed in Choice::first_guesses(arrangement, target) {
+        let shape = unboxed.shape;
+        let (rows, columns) = (shape.rows as f64, shape.columns as f64);
+        let read = |factor: usize, lines: f64, side: f64| {
+            let feed = &arrangement.feeds[factor];
+            let side = if feed.along_depth { unboxed.depth as f64 } else { side };
+            if feed.bytes <= KEPT_BYTES {
+                0.0
+            } else {
+                lines * depth / longest_reads[factor].min(side)
+            }
+        };
+        let warps = job.core.threads(shape, target.warp_size) / target.warp_size;
+        let port = job.core.effort(shape, warps).shared_cycles;
+        let multiplying =
+            overlapped([rows * columns * per_product, 0.65 * port]) + contention * port;
+        let busy = depth * multiplying + rows * columns / 16.0 + 300.0;
+        let rows_read = read(0, rows, rows);
+        // Splitting the depth fills a device that has too few tiles.
+        let least_share = (8.0 * unboxed.depth as f64 / depth).min(1.0);
+        let penalty = if unboxed.is_common { 0.0 } else { UNCOMMON_SHAPE_CYCLES };
+
+        for choice in unboxed.boxes(arrangement) {
+            let (boxed, side) = (choice.column_box, shape.columns / choice.column_box);
+            let run = arrangement.output_run.min(side) as f64;
+            let rows_continue = row_run.is_some_and(|whole| side.is_multiple_of(whole));
+            let written =
+                rows * columns / longest_write.min(if rows_continue { run * rows } else { run });
+            let columns_read = read(1, columns, if boxed > 1 { boxed as f64 } else { columns });
+            let tile = overlapped([busy, 2.0 * (rows_read + columns_read) + 2.7 * written]);
+            let tiles = choice
+                .tile_counts(arrangement)
+                .into_iter()
+                .fold(sizes[BATCH], usize::saturating_mul);
+            let waves = match tiles < target.multiprocessors.div_ceil(2) {
+                true => (tiles as f64 / target.multiprocessors as f64).max(least_share),
+                false => tiles.div_ceil(target.multiprocessors) as f64,
+            };
+            visit(choice, tile * waves + penalty);
+        }
+    }
 }
 
 pub(super) fn cycles(arrangement: &Arrangement, tiling: &Tiling, target: &Target) -> f64 {
@@ -185,7 +201,7 @@ pub(super) fn cycles(arrangement: &Arrangement, tiling: &Tiling, target: &Target
     let overflow = (step.instructions / warps as f64 / CACHED_INSTRUCTIONS - 1.0).max(0.0);
     let math = unevenness * step.math;
     let step_cycles = overlapped([math, 0.66 * issue(&step) * (1.0 + overflow), 0.65 * step.port])
-        + if job.core.is_warpgroup() { 0.0 } else { 0.5 * step.port }
+        + job.core.port_contention() * step.port
         + job.core.step_overhead() * warps as f64;
     let end_cycles = overlapped([0.61 * issue(&end), 1.6 * end.port]);
     let l2_cycles = steps * 2.0 * step.requests + 2.7 * end.requests + 0.057 * end.bytes;
@@ -196,7 +212,7 @@ pub(super) fn cycles(arrangement: &Arrangement, tiling: &Tiling, target: &Target
     let wait =
         if is_held { 980.0 + 0.62 * step.loading } else { 1800.0 / (space.stages - 1) as f64 };
     let passes = space.board.passes as f64;
-    let latency = if job.core.is_warpgroup() {
+    let latency = if job.core.pipeline() == Pipeline::Ring {
         steps * overlapped([step_cycles, wait, 2.0 * step.instructions])
             + 0.78 * end_cycles
             + 630.0 * passes

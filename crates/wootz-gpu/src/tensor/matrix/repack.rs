@@ -7,6 +7,7 @@ use wootz_core::Expr;
 use wootz_core::tensor::{Map, Mode, fuse, nearness, volume};
 
 use super::arrangement::Arrangement;
+use super::core::Pipeline;
 use super::job::Job;
 use super::loader::KEPT_BYTES;
 use crate::kernel::{Base, Operands, Slot};
@@ -14,7 +15,7 @@ use crate::plan::Recipe;
 use crate::target::Target;
 use crate::tensor::cost::{LAUNCH_CYCLES, MEMORY_LATENCY};
 use crate::tensor::packs::PACK_BYTES;
-use crate::tensor::{Candidate, Search, map};
+use crate::tensor::{Candidate, Scope, Search, map};
 
 /// The fewest times that each element is used, for a copy to be considered.
 const LEAST_REUSE: usize = 256;
@@ -28,7 +29,7 @@ pub(super) fn candidates<'a>(
     factor: usize,
     search: Search<'a>,
 ) -> Vec<Candidate<'a>> {
-    let job = &*plain.job;
+    let job = &plain.job;
     // The rows come second, so that no pair of copies is tried in both orders.
     let is_due =
         !job.repacked[0] && !job.repacked[factor] && !job.epilogue.contains(&Expr::Input(factor));
@@ -39,10 +40,10 @@ pub(super) fn candidates<'a>(
     // Slabs within slabs copy the same elements again and again, which only the slowest loads excuse.
     let feed = plain.feeds[factor];
     let is_slowest = !feed.is_verbatim || feed.width * job.core.stored.size() < 4;
-    if job.repacked[1] && slabs.count > 1 && !is_slowest && !search.is_thorough() {
+    if job.repacked[1] && slabs.count > 1 && !is_slowest && search.scope != Scope::Exhaustive {
         return Vec::new();
     }
-    let (copy, first) = slabs.repack(0, search);
+    let (copy, first) = slabs.repack(0, search.target);
     let (copy, last) = (Rc::new(copy), slabs.count - 1);
     let copying = copy_cycles(plain.feeds[factor].bytes / slabs.count as f64, search.target);
     let launches = last as f64 + (slabs.extent(last) as f64 / slabs.length as f64).max(0.5);
@@ -51,10 +52,11 @@ pub(super) fn candidates<'a>(
     let to_candidate = |product: Candidate<'a>| {
         let (slabs, copy) = (slabs.clone(), copy.clone());
         Candidate::new(launches * (copying + product.cycles), move || {
-            slabs.recipe(copy(), product.recipe(), search)
+            slabs.recipe(copy(), &product, search.target)
         })
     };
-    super::tiled(first, Search { breadth: search.breadth.div_ceil(2), ..search })
+    let cycles_to_beat = search.cycles_to_beat / launches - copying;
+    super::tiled(Rc::new(first), Search { cycles_to_beat, ..search.share(2) })
         .into_iter()
         .map(to_candidate)
         .collect()
@@ -71,19 +73,19 @@ fn is_awkward(plain: &Arrangement, factor: usize) -> bool {
         || (feed.width * core.stored.size() < PACK_BYTES && feed.strides.is_none())
         || feed.along_depth != core.is_depth_major(feed.along_depth)
         || plain.has_depth_box()
-        || (core.is_warpgroup() && feed.granule < 32 && feed.bytes > KEPT_BYTES)
+        || (core.pipeline() == Pipeline::Ring && feed.granule < 32 && feed.bytes > KEPT_BYTES)
 }
 
 /// A job cut along the slowest mode of its batch or else of the factor's lines.
 struct Slabs {
-    job: Job,
+    job: Rc<Job>,
     factor: usize,
     length: usize,
     count: usize,
 }
 
 impl Slabs {
-    fn new(job: &Job, factor: usize) -> Option<Self> {
+    fn new(job: &Rc<Job>, factor: usize) -> Option<Self> {
         let mut slabs = Self { job: job.clone(), factor, length: 0, count: 0 };
         let whole = slabs.cut().extent;
         let (lines, others) = (
@@ -120,8 +122,8 @@ impl Slabs {
     }
 
     /// One slab's copy, and the job that is left.
-    fn repack<'a>(&self, slab: usize, search: Search<'a>) -> (impl Fn() -> Recipe + use<'a>, Job) {
-        let (mut job, factor) = (self.job.clone(), self.factor);
+    fn repack<'a>(&self, slab: usize, target: &'a Target) -> (impl Fn() -> Recipe + use<'a>, Job) {
+        let (mut job, factor) = (Job::clone(&self.job), self.factor);
         let lines = if factor == 0 { &mut job.rows } else { &mut job.columns };
         let cut = job.batch.last_mut().or(lines.last_mut()).expect("a factor has lines");
         cut.extent = self.extent(slab);
@@ -167,13 +169,15 @@ impl Slabs {
         let workspace = job.operands.scratch.start;
         let copy = move || Recipe {
             workspace,
-            ..map::candidates(work.clone(), operands.clone(), search.narrowed())[0].recipe()
+            ..map::candidates(work.clone(), operands.clone(), Search::quick(target))[0].recipe()
         };
         (copy, job)
     }
 
-    /// From the first slab's launches, which serve again for every slab of the same length.
-    fn recipe(&self, copy: Recipe, product: Recipe, search: Search<'_>) -> Recipe {
+    /// From the first slab's launches, which serve again for every slab of the same length. A
+    /// shorter last one keeps the same tile if it can, which saves a search and usually a kernel.
+    fn recipe(&self, copy: Recipe, product: &Candidate<'_>, target: &Target) -> Recipe {
+        let (tile, product) = (product.tile, product.recipe());
         let slabs =
             if self.count == 1 { String::new() } else { format!(" in {} slabs", self.count) };
         let name = format!(
@@ -185,8 +189,11 @@ impl Slabs {
         let each = whole.launches.len();
         for slab in 1..self.count {
             if self.extent(slab) < self.length {
-                let (copy, job) = self.repack(slab, search);
-                whole = whole.then(copy()).then(super::of_job(job, search.narrowed())[0].recipe());
+                let (copy, job) = self.repack(slab, target);
+                let job = Rc::new(job);
+                let alike = tile.and_then(|tile| tile.recipe(job.clone(), target));
+                let search = || super::of_job(job, Search::quick(target))[0].recipe();
+                whole = whole.then(copy()).then(alike.unwrap_or_else(search));
                 continue;
             }
             whole.launches.extend_from_within(..each);

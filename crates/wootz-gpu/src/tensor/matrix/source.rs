@@ -4,13 +4,12 @@ use wootz_core::tensor::Mode;
 use wootz_core::{BinaryOp, Expr};
 
 use super::arrangement::{Arrangement, COLUMNS, ROWS};
-use super::core::write_instruction;
+use super::core::Pipeline;
 use super::loader::Route;
 use super::tiling::Tiling;
 use crate::kernel::{Grid, Operands, Writer};
 use crate::plan::Recipe;
 use crate::target::Target;
-use crate::tensor::Search;
 use crate::tensor::packs::Widths;
 use crate::tensor::partials::Partials;
 
@@ -27,7 +26,7 @@ pub(super) struct Destination<'a> {
 fn with_splits(
     arrangement: &Arrangement,
     splits: usize,
-    search: Search<'_>,
+    target: &Target,
     launch: impl Fn(&Destination<'_>) -> Recipe,
 ) -> Recipe {
     let job = &arrangement.job;
@@ -48,27 +47,27 @@ fn with_splits(
         epilogue: &Expr::Accumulator,
         split_stride: partials.stride,
     })
-    .then(partials.join(&job.operands, BinaryOp::Add, &job.epilogue, search))
+    .then(partials.join(&job.operands, BinaryOp::Add, &job.epilogue, target))
 }
 
-pub(super) fn recipe(arrangement: &Arrangement, tiling: &Tiling, search: Search<'_>) -> Recipe {
-    with_splits(arrangement, tiling.splits, search, |destination| {
-        let (writer, mut files) = define(arrangement, tiling, destination, search.target);
+pub(super) fn recipe(arrangement: &Arrangement, tiling: &Tiling, target: &Target) -> Recipe {
+    with_splits(arrangement, tiling.splits, target, |destination| {
+        let (writer, mut files) = define(arrangement, tiling, destination, target);
         files.push("matrix/epilogue.cuh");
         let [row_tiles, column_tiles] = tiling.tiles;
         let settings = [
             row_tiles,
             column_tiles,
-            tiling.band(search.target),
+            tiling.band(target),
             tiling.steps,
             tiling.split_steps,
             destination.split_stride,
             tiling.tile_count,
         ];
         let grid = Grid { blocks: tiling.tile_count, axes: &destination.axes, settings: &settings };
-        let launch = if arrangement.job.core.is_warpgroup() {
+        let launch = if arrangement.job.core.pipeline() == Pipeline::Ring {
             files.extend(["hopper/tensor_copy.cuh", "hopper/pipeline.cuh"]);
-            let grid = Grid { blocks: grid.blocks.min(search.target.multiprocessors), ..grid };
+            let grid = Grid { blocks: grid.blocks.min(target.multiprocessors), ..grid };
             let threads = tiling.threads + tiling.loader_threads;
             let mut launch =
                 writer.finish("wootz_hopper", files, threads, tiling.space.shared_bytes, &grid);
@@ -122,7 +121,7 @@ pub(super) fn define<'a>(
             ("STORE_ROWS", store_rows),
         ],
     );
-    if job.core.is_warpgroup() {
+    if job.core.pipeline() == Pipeline::Ring {
         let [even, loader, multiplier] = tiling.register_shares(target);
         writer.constants(&[
             ("REGISTERS", even),
@@ -134,14 +133,8 @@ pub(super) fn define<'a>(
     writer.close();
     writer.line(format_args!("using Boarded = {};", Writer::type_name(board.dtype)));
     let core_files = job.core.declare(&mut writer);
-    if job.core.is_warpgroup() {
-        write_instruction(
-            job.core,
-            choice.shape.share()[1],
-            tiling.loaders.map(|loader| loader.depth_major),
-            &mut writer,
-        );
-    }
+    let depth_major = tiling.loaders.map(|loader| loader.depth_major);
+    job.core.write_instruction(choice.shape, depth_major, &mut writer);
     for (factor, (name, loader)) in
         ["RowFactor", "ColumnFactor"].into_iter().zip(tiling.loaders).enumerate()
     {

@@ -3,7 +3,7 @@
 use super::arrangement::{Arrangement, BATCH};
 use super::board::Board;
 use super::choice::{Choice, depth_box, steps};
-use super::core::{GROUP_THREADS, Shape};
+use super::core::{GROUP_THREADS, Pipeline, Shape};
 use super::loader::{Loader, Route};
 use crate::target::Target;
 use crate::tensor::partials;
@@ -56,7 +56,7 @@ impl Tiling {
     pub fn new(arrangement: &Arrangement, choice: Choice, target: &Target) -> Option<Self> {
         let (job, shape) = (&arrangement.job, choice.shape);
         let threads = job.core.threads(shape, target.warp_size);
-        let loader_threads = if job.core.is_warpgroup() { GROUP_THREADS } else { threads };
+        let loader_threads = job.core.loader_threads(threads);
         let (depth_box, steps) =
             (depth_box(arrangement, choice.depth)?, steps(arrangement, choice.depth)?);
         let loaders = [0, 1].map(|factor| {
@@ -86,9 +86,11 @@ impl Tiling {
                 + (job.core.fragment_registers(shape) * 3 / 2).max(24),
             loader_registers: held(0) + held(1) + packs_each.saturating_sub(8),
         };
-        let space = |is_split| match job.core.is_warpgroup() {
-            true => Space::for_ring(arrangement, choice, &loaders, &needs, is_split, target),
-            false => {
+        let space = |is_split| match job.core.pipeline() {
+            Pipeline::Ring => {
+                Space::for_ring(arrangement, choice, &loaders, &needs, is_split, target)
+            }
+            Pipeline::Block => {
                 // A factor in registers is only ever one step ahead, and a box over the depth
                 // gains more from a large L1 than from a third stage.
                 let is_deep =
@@ -138,12 +140,22 @@ impl Tiling {
         })
     }
 
-    /// Whether the two would launch the same kernel in the same way.
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        let outline = |Self { choice, space, loaders, splits, .. }: &Self| {
-            (choice.shape, choice.column_box, choice.depth, space.stages, *loaders, *splits)
-        };
-        outline(self) == outline(other)
+    /// Equal for the pipelines of one shape that would launch the same kernel in the same way.
+    pub fn outline(&self) -> impl PartialEq + use<> {
+        let loaders = self.loaders.each_ref().map(|loader| (loader.route, loader.width));
+        (self.choice.depth, self.space.stages, loaders, self.splits)
+    }
+
+    /// The same tile with each other pipeline that differs in one way, and may behave otherwise.
+    pub fn variations(&self, arrangement: &Arrangement) -> impl Iterator<Item = Choice> {
+        let (choice, core) = (self.choice, arrangement.job.core);
+        let depths = core.step_depths().iter().map(move |&depth| Choice { depth, ..choice });
+        let stages = [2, 4].map(|stages| Choice { stages, ..choice });
+        let can_copy = |loader: &Loader| loader.route != Route::Copies;
+        let copies =
+            self.loaders.iter().any(can_copy).then_some(Choice { prefers_copies: true, ..choice });
+        let unsplit = (self.splits > 1).then_some(Choice { may_split: false, ..choice });
+        depths.chain(stages).chain(copies).chain(unsplit).filter(move |other| *other != choice)
     }
 
     /// How many row tiles go together, so that the blocks that run at once cover about a square.

@@ -13,7 +13,6 @@ use wootz_core::{Arithmetic, DType, Precision};
 
 use crate::kernel::Writer;
 use crate::target::{Architecture, Target};
-pub(super) use wgmma::write_instruction;
 
 /// The threads of a warpgroup.
 pub(super) const GROUP_THREADS: usize = 128;
@@ -77,11 +76,41 @@ impl Factors {
     }
 }
 
+/// A kernel's main loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Pipeline {
+    /// Every warp loads and multiplies, and a block does one tile (matrix/pipeline.cuh).
+    Block,
+    /// Warps of their own fill a ring of stages, and a block stays (hopper/pipeline.cuh).
+    Ring,
+}
+
 /// One family of instructions. [`Core`]'s methods of the same names say what each answer means.
 trait Family: Debug + Sync {
     fn name(&self, core: Core) -> String;
 
     fn shapes(&self, core: Core) -> &'static [Shape];
+
+    fn pipeline(&self) -> Pipeline {
+        Pipeline::Block
+    }
+
+    fn loader_threads(&self, multipliers: usize) -> usize {
+        multipliers
+    }
+
+    /// The fitted weight of a product's cycles at the core's full rate.
+    fn product_weight(&self) -> f64 {
+        0.83
+    }
+
+    fn port_contention(&self) -> f64 {
+        0.5
+    }
+
+    fn span(&self, _run_bytes: usize) -> usize {
+        0
+    }
 
     /// The threads that work on one share of a tile.
     fn share_threads(&self, warp_size: usize) -> usize {
@@ -117,6 +146,11 @@ trait Family: Debug + Sync {
     /// One share's rows in a band.
     fn share_band_rows(&self, core: Core) -> usize;
 
+    /// How many shares of the rows have a part in each band.
+    fn band_shares(&self, shape: Shape) -> usize {
+        shape.row_shares
+    }
+
     fn board_pitch(&self, core: Core, length: usize) -> usize;
 
     /// `share` is one share's rows and columns.
@@ -126,6 +160,8 @@ trait Family: Debug + Sync {
     fn effort(&self, core: Core, share: [usize; 2]) -> Effort;
 
     fn declare(&self, core: Core, writer: &mut Writer<'_>) -> &'static [&'static str];
+
+    fn write_instruction(&self, _: Core, _: Shape, _depth_major: [bool; 2], _: &mut Writer<'_>) {}
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -235,14 +271,29 @@ impl Core {
         }
     }
 
-    /// Whether a share is a warpgroup, and the main loop that of hopper/pipeline.cuh.
-    pub fn is_warpgroup(self) -> bool {
-        self.family.share_threads(0) == GROUP_THREADS
+    pub fn pipeline(self) -> Pipeline {
+        self.family.pipeline()
+    }
+
+    /// The threads that load, beside or among so many that multiply.
+    pub fn loader_threads(self, multipliers: usize) -> usize {
+        self.family.loader_threads(multipliers)
+    }
+
+    /// The bytes of a swizzled panel's runs, where a share has this many neighbours; 0 if panels
+    /// are padded instead.
+    pub fn span(self, elements: usize) -> usize {
+        self.family.span(elements * self.stored.size())
+    }
+
+    /// The share of the shared memory's cycles that multiplying cannot hide.
+    pub fn port_contention(self) -> f64 {
+        self.family.port_contention()
     }
 
     /// As the cost model counts them, before what it adds for shared memory and issue.
     pub fn cycles_per_product(self) -> f64 {
-        (if self.is_warpgroup() { 0.92 } else { 0.83 }) / self.rate
+        self.family.product_weight() / self.rate
     }
 
     /// The cycles that each warp loses at every step, where loading competes with multiplying.
@@ -274,7 +325,7 @@ impl Core {
 
     /// The sums come out in bands of this many rows.
     pub fn band_rows(self, shape: Shape) -> usize {
-        self.family.share_band_rows(self) * if self.is_warpgroup() { 1 } else { shape.row_shares }
+        self.family.share_band_rows(self) * self.family.band_shares(shape)
     }
 
     /// The sums from one row of the epilogue's board to the next, padded as [`Self::pitch`] is.
@@ -299,5 +350,10 @@ impl Core {
     pub fn declare(self, writer: &mut Writer<'_>) -> &'static [&'static str] {
         writer.line(format_args!("using Stored = {};", self.stored));
         self.family.declare(self, writer)
+    }
+
+    /// Writes the instruction, if its text follows the shape and each factor's panel.
+    pub fn write_instruction(self, shape: Shape, depth_major: [bool; 2], writer: &mut Writer<'_>) {
+        self.family.write_instruction(self, shape, depth_major, writer)
     }
 }

@@ -4,9 +4,12 @@ use std::sync::OnceLock;
 
 use wootz_core::DType;
 
-use super::{Core, Effort, Family, GROUP_THREADS, Shape, odd_multiple, shape};
+use super::{Core, Effort, Family, GROUP_THREADS, Pipeline, Shape, odd_multiple, shape};
 use crate::kernel::Writer;
 use crate::target::{Architecture, Target};
+
+/// The longest run of a swizzled panel.
+const SPAN_BYTES: usize = 128;
 
 const SHAPES: &[Shape] = &[
     shape(128, 64, 2, 1),
@@ -52,6 +55,26 @@ impl Family for Wgmma {
         SHAPES
     }
 
+    fn pipeline(&self) -> Pipeline {
+        Pipeline::Ring
+    }
+
+    fn loader_threads(&self, _multipliers: usize) -> usize {
+        GROUP_THREADS
+    }
+
+    fn product_weight(&self) -> f64 {
+        0.92
+    }
+
+    fn port_contention(&self) -> f64 {
+        0.0
+    }
+
+    fn span(&self, run_bytes: usize) -> usize {
+        num_integer::gcd(run_bytes, SPAN_BYTES)
+    }
+
     fn share_threads(&self, _warp_size: usize) -> usize {
         GROUP_THREADS
     }
@@ -81,6 +104,10 @@ impl Family for Wgmma {
         32
     }
 
+    fn band_shares(&self, _: Shape) -> usize {
+        1
+    }
+
     fn board_pitch(&self, _: Core, length: usize) -> usize {
         odd_multiple(length, 8)
     }
@@ -102,18 +129,23 @@ impl Family for Wgmma {
         writer.line(format_args!("using Sum = {};", core.sum));
         &["hopper/barriers.cuh", "hopper/wgmma.cuh"]
     }
+
+    fn write_instruction(
+        &self,
+        core: Core,
+        shape: Shape,
+        depth_major: [bool; 2],
+        writer: &mut Writer<'_>,
+    ) {
+        write_instruction(core, shape.share()[1], depth_major, writer)
+    }
 }
 
 /// The instruction's lists of sums, by their count over 8. Writing them is a tenth of a plan's time.
 static SUM_LISTS: [OnceLock<(String, String)>; 17] = [const { OnceLock::new() }; 17];
 
 /// Defines `WOOTZ_WGMMA` for a share of this many columns.
-pub(in crate::tensor::matrix) fn write_instruction(
-    core: Core,
-    columns: usize,
-    depth_major: [bool; 2],
-    writer: &mut Writer<'_>,
-) {
+fn write_instruction(core: Core, columns: usize, depth_major: [bool; 2], writer: &mut Writer<'_>) {
     let (count, factor, depth) = (columns / 2, multiplied(core), core.slice_depth());
     let (sum, constraint) = if core.sum == DType::F32 { ("f32", 'f') } else { ("s32", 'r') };
     let (registers, operands) = SUM_LISTS[count / 8].get_or_init(|| {
