@@ -15,6 +15,8 @@ use self::tiling::{Choice, Tiling, choices, tilings};
 use crate::backend::{Machine, Request};
 use crate::hardware::LINE;
 use crate::strip::{Bound, Program};
+#[cfg(test)]
+use crate::tests::scaling::{Phase, tile_volumes};
 use crate::threads::{Job, Shared};
 use crate::tile::{
     Ahead, Cursor, Grid, Outlook, Pointers, Room, Setting, Stores, Writer, in_bytes, input_bytes,
@@ -54,6 +56,10 @@ struct Tiles {
 }
 
 pub(crate) fn plan(request: &Request<'_>, work: &Map) -> Box<dyn Executable> {
+    Box::new(arrange(request, work))
+}
+
+fn arrange(request: &Request<'_>, work: &Map) -> Plan {
     let (machine, types, modes) = (request.machine, request.types, &work.modes[..]);
     let (inputs, size) = (work.value.inputs(), types.output.size());
     let output_bytes = (volume(modes) * size) as f64;
@@ -99,7 +105,7 @@ pub(crate) fn plan(request: &Request<'_>, work: &Map) -> Box<dyn Executable> {
     };
     let parts: Vec<_> = tilings(modes, &inputs, types, choice).iter().map(part).collect();
     let all_tiles = parts.iter().flat_map(|part| part.seamed.iter().chain([&part.plain]));
-    Box::new(Plan {
+    Plan {
         scratch: all_tiles.map(|tiles| tiles.job.scratch).max().unwrap_or(0),
         machine: machine.clone(),
         origin: request.origin.clone(),
@@ -109,7 +115,17 @@ pub(crate) fn plan(request: &Request<'_>, work: &Map) -> Box<dyn Executable> {
         prefetches,
         candidate_count: choices.len(),
         loops: work.modes.clone(),
-    })
+    }
+}
+
+/// For an output that starts on a line, in elements.
+#[cfg(test)]
+pub(crate) fn phases(request: &Request<'_>, work: &Map) -> Vec<Phase> {
+    let phase = |part: &Part| {
+        let Tiles { grid, job, .. } = part.tiles(part.streaming, 0);
+        Phase::of_steps(*job, &tile_volumes(grid))
+    };
+    arrange(request, work).parts.iter().map(phase).collect()
 }
 
 impl Part {

@@ -26,6 +26,8 @@ use wootz_core::tensor::{Contraction, Types, volume};
 use wootz_core::{Executable, Expr};
 
 pub(crate) use self::peak::peak;
+#[cfg(test)]
+pub(crate) use self::tiled::load::phases;
 use crate::backend::{Machine, Request};
 
 pub(crate) fn plan(request: &Request<'_>, work: &Contraction) -> Box<dyn Executable> {

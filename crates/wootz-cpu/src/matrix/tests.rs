@@ -103,6 +103,18 @@ fn each_way_of_working_is_reached_and_right() {
 }
 
 #[test]
+fn short_complex_sums_take_the_1m_method() {
+    for isa in Isa::available() {
+        let cpu = cpu(isa, 2, TINY);
+        for dtype in [DType::C64, DType::C128] {
+            let problem = einsum("ik,kj->ij", "i=257,j=259,k=3", dtype).unwrap();
+            assert!(explain(&cpu, &problem, 0).contains("by the 1m method"), "{dtype} with {isa}");
+            check_every_candidate(&cpu, &problem, 7).unwrap();
+        }
+    }
+}
+
+#[test]
 fn pairs_of_bf16_are_offered_only_where_they_lose_nothing_unasked() {
     let Some(isa) = Isa::available().find(|&isa| isa == Isa::Avx512) else {
         return eprintln!("SKIPPED: this processor has no AVX-512");
@@ -158,6 +170,7 @@ fn the_thread_count_changes_no_bit() {
     let larger = [
         ("ik,kj->ij", "i=300,j=270,k=500"),
         ("ki,kj->ij", "i=70,j=50,k=9000"),
+        ("ik,jk->ij", "i=130,j=90,k=17000"),
         ("bki,bjk->bij", "b=5,i=90,j=70,k=600"),
     ];
     let ways = WAYS.iter().map(|&(subscripts, extents, caches, _)| (subscripts, extents, caches));
@@ -172,27 +185,6 @@ fn the_thread_count_changes_no_bit() {
                 let found = bits(&cpu(best, threads, caches), &problem, candidate);
                 assert!(found == expected, "{subscripts} {extents} on {threads} threads");
             }
-        }
-    }
-}
-
-#[test]
-fn large_problems_have_the_memory_and_the_tasks_for_many_threads() {
-    let cpu = cpu(Isa::available().last().unwrap(), 64, TYPICAL);
-    for (subscripts, extents) in [
-        ("ik,kj->ij", "i=3000,j=3000,k=3000"),
-        ("dabfe,fc->edcba", "a=24,b=28,c=24,d=28,e=24,f=28"),
-        ("aebd,ce->dcba", "a=72,b=60,c=60,d=72,e=72"),
-        ("aged,cbfg->fedcba", "a=24,b=16,c=16,d=24,e=16,f=16,g=24"),
-        ("ki,kj->ij", "i=64,j=64,k=1000000"),
-        ("bik,bjk->bij", "b=200,i=500,j=500,k=500"),
-    ] {
-        for dtype in [DType::Bf16, DType::F32, DType::F64] {
-            let explanation = explain(&cpu, &einsum(subscripts, extents, dtype).unwrap(), 0);
-            assert!(
-                explanation.contains("on 64 threads"),
-                "{subscripts} in {dtype}: {explanation}"
-            );
         }
     }
 }

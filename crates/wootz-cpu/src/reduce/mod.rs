@@ -20,8 +20,14 @@ use self::step::Step;
 use crate::backend::{Machine, Request};
 use crate::hardware::LINE;
 use crate::strip::{Binary, Bound, Program, binary};
+#[cfg(test)]
+use crate::tests::scaling::{Phase, tile_volumes};
 use crate::threads::{Job, Shared};
 use crate::tile::{Ahead, Grid, Outlook, Pointers, Room, Setting, Stores, Writer, input_bytes};
+
+/// The strips that one thread joins, where there are too many for the last run to take alone. As a
+/// power of two, it leaves the tree as it is.
+const JOINED: usize = 8;
 
 struct Plan {
     machine: Machine,
@@ -47,6 +53,10 @@ struct Plan {
 }
 
 pub(crate) fn plan(request: &Request<'_>, work: &Reduction) -> Box<dyn Executable> {
+    Box::new(arrange(request, work))
+}
+
+fn arrange(request: &Request<'_>, work: &Reduction) -> Plan {
     let (machine, types) = (request.machine, request.types);
     let own = types.arithmetic.dtype();
     let mut tilings = tiling::tilings(machine.isa, work, types);
@@ -89,12 +99,14 @@ pub(crate) fn plan(request: &Request<'_>, work: &Reduction) -> Box<dyn Executabl
     let nanoseconds = term.nanoseconds(terms, terms as f64 * own.size() as f64);
     // Parts are powers of two, so ask for enough that their count comes out near the tasks'.
     let tasks = machine.team.tasks_for(nanoseconds);
-    let wanted = if tasks > 1 { (4 * tasks).div_ceil(kept.len()) } else { 1 };
+    let threads = machine.team.threads_for(nanoseconds);
+    let units = (4 * tasks).max(threads.min(16) * threads);
+    let wanted = if tasks > 1 { units.div_ceil(kept.len()) } else { 1 };
     let wanted = if kept.len() >= tasks && nanoseconds < 1e5 { 1 } else { wanted };
     let parts = wanted.min(request.workspace_limit / kept.len().saturating_mul(pitch)).max(1);
     let part = folded.len().div_ceil(parts).next_power_of_two();
     let output_bytes = (volume(&work.kept) * types.output.size()) as f64;
-    Box::new(Plan {
+    Plan {
         machine: machine.clone(),
         origin: request.origin.clone(),
         join: binary(machine.isa, types.arithmetic, work.fold),
@@ -112,12 +124,46 @@ pub(crate) fn plan(request: &Request<'_>, work: &Reduction) -> Box<dyn Executabl
         cascade,
         candidate_count,
         is_direct: tiling.direct.is_some(),
-    })
+    }
+}
+
+/// In terms, of which the parts' results are some more.
+#[cfg(test)]
+pub(crate) fn phases(request: &Request<'_>, work: &Reduction) -> Vec<Phase> {
+    let plan = arrange(request, work);
+    let (kept, folded) = (tile_volumes(&plan.kept), tile_volumes(&plan.folded));
+    let times = |terms: f64| kept.iter().map(move |outputs| outputs * terms);
+    let units: Vec<_> =
+        folded.chunks(plan.part).flat_map(|part| times(part.iter().sum())).collect();
+    let mut phases = vec![Phase::of_steps(plan.job, &units)];
+    if plan.parts() > 1 {
+        phases.extend(plan.joins().map(|(stride, left, job)| {
+            let strips = plan.parts().div_ceil(stride) as f64 / left as f64;
+            Phase::of_steps(job, &Vec::from_iter((0..left).flat_map(|_| times(strips))))
+        }));
+    }
+    phases
 }
 
 impl Plan {
     fn parts(&self) -> usize {
         self.folded.len().div_ceil(self.part)
+    }
+
+    /// The runs that join the parts' results, each with how many parts lie between the strips that
+    /// it reads, and how many it leaves for each tile. The last leaves one.
+    fn joins(&self) -> impl Iterator<Item = (usize, usize, Job)> {
+        let (team, tiles) = (&self.machine.team, self.kept.len());
+        let join = move |stride: usize| {
+            let strips = self.parts().div_ceil(stride);
+            let nanoseconds = (strips * tiles * self.pitch) as f64 / 16.0;
+            let is_last = team.threads_for(nanoseconds) <= 2 * tiles;
+            let left = if is_last { 1 } else { strips.div_ceil(JOINED) };
+            (stride, left, team.job(left * tiles, nanoseconds, self.job.scratch))
+        };
+        std::iter::successors(Some(join(1)), move |&(stride, left, _)| {
+            (left > 1).then(|| join(stride * JOINED))
+        })
     }
 
     fn cascade(&self, shape: usize, scratch: *mut u8) -> Cascade {
@@ -194,8 +240,8 @@ impl Executable for Plan {
         let stores = if self.streaming { Stores::STREAMING } else { Stores::Cached };
         let (tiles, steps, parts) = (self.kept.len(), self.folded.len(), self.parts());
         // SAFETY: the caller vouches for the operands and the workspace. Each unit writes a tile
-        // of the output or a strip of the workspace that no other does, and the strips are read
-        // only in the second run.
+        // of the output or a strip of the workspace that no other does, and reads only those that an
+        // earlier run wrote and that no other unit touches.
         unsafe {
             let deliver = |results: *const u8, at: &Pointers, shape: usize, scratch: *mut u8| {
                 let (writer, ahead) = (&self.shapes[shape].1, &mut Ahead::new());
@@ -223,15 +269,23 @@ impl Executable for Plan {
                     self.fold(&term, at, shape, first..steps.min(first + self.part), scratch);
                 strip(unit).copy_from_nonoverlapping(results, self.pitch);
             })?;
-            let nanoseconds = self.workspace_size() as f64 / 16.0;
-            let job = self.machine.team.job(tiles, nanoseconds, self.job.scratch);
-            self.for_each_unit(origin, 1, job, |tile, at, shape, scratch| {
-                let mut cascade = self.cascade(shape, scratch);
-                for part in 0..parts {
-                    cascade.top().copy_from_nonoverlapping(strip(part * tiles + tile), self.pitch);
-                    cascade.push();
-                }
-                deliver(cascade.finish(), at, shape, scratch);
+            self.joins().try_for_each(|(stride, left, job)| {
+                self.for_each_unit(origin, left, job, |unit, at, shape, scratch| {
+                    let (first, tile) = (unit / tiles * JOINED * stride, unit % tiles);
+                    let end = if left == 1 { parts } else { parts.min(first + JOINED * stride) };
+                    let mut cascade = self.cascade(shape, scratch);
+                    for part in (first..end).step_by(stride) {
+                        cascade
+                            .top()
+                            .copy_from_nonoverlapping(strip(part * tiles + tile), self.pitch);
+                        cascade.push();
+                    }
+                    match left {
+                        1 => deliver(cascade.finish(), at, shape, scratch),
+                        _ => strip(first * tiles + tile)
+                            .copy_from_nonoverlapping(cascade.finish(), self.pitch),
+                    }
+                })
             })
         }
     }

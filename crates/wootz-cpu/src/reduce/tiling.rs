@@ -11,6 +11,8 @@ use crate::tile::{Blocks, contiguous_order, input_bytes, is_packed, large_inputs
 /// The least and the most bytes of a tile that is read where it lies. Larger tiles have longer
 /// streams, and smaller ones let more threads share a small problem.
 const DIRECT_TILE: [f64; 2] = [65536.0, 1048576.0];
+/// Within those bounds, an input is cut into half this many tiles or more.
+const TILES: f64 = 512.0;
 /// The bytes of a tile that is staged, and so must fit in the first-level cache.
 const STAGED_TILE: usize = 16 << 10;
 /// The most bytes in one row of a tile.
@@ -175,7 +177,7 @@ impl Nest<'_> {
         let row = &row[..inner.len() + kept_in_row];
 
         let size = self.types.inputs[self.leader].size();
-        let bytes = input_bytes(&self.modes, self.leader, self.types) / 128.0;
+        let bytes = input_bytes(&self.modes, self.leader, self.types) / TILES;
         let elements =
             (bytes.clamp(DIRECT_TILE[0], DIRECT_TILE[1]) as usize).next_power_of_two() / size;
         let (line, longest) = (LINE / size, ROW / size);

@@ -2,6 +2,7 @@
 
 mod map;
 mod reduce;
+pub(crate) mod scaling;
 mod threads;
 
 use fastrand::Rng;

@@ -72,7 +72,9 @@ fn plain_ways() -> impl Iterator<Item = (TensorProblem, usize)> {
 fn the_bits_depend_on_neither_the_threads_nor_the_workspace() {
     let mut rng = Rng::with_seed(1);
     let long = (einsum("ab->b", "a=9001,b=75", DType::F32).unwrap(), 9001 * 75);
-    for (problem, count) in plain_ways().chain([long]) {
+    // Its parts' results are many enough to be joined in several runs.
+    let wide = (einsum("ab->b", "a=1500,b=2000", DType::F32).unwrap(), 1500 * 2000);
+    for (problem, count) in plain_ways().chain([long, wide]) {
         let input: Vec<_> = (0..count).map(|_| rng.f32() - 0.5).collect();
         let bits = |threads, workspace_limit| {
             let options = PlanOptions { workspace_limit, candidate: 0 };

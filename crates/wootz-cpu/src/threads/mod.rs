@@ -46,12 +46,17 @@ pub(crate) struct Job {
 impl Job {
     /// The consecutive ones of `steps` that a task does.
     pub fn steps_of(&self, task: usize, steps: usize) -> Range<usize> {
-        if self.tasks == 1 {
-            return 0..steps;
-        }
-        let start = |task: usize| task * (steps / self.tasks) + task.min(steps % self.tasks);
-        start(task)..start(task + 1)
+        even_part(task, self.tasks, steps)
     }
+}
+
+/// One of so many runs among `0..length`, which differ by one at most. The longer ones come first.
+pub(crate) fn even_part(index: usize, parts: usize, length: usize) -> Range<usize> {
+    if parts == 1 {
+        return 0..length;
+    }
+    let start = |index: usize| index * (length / parts) + index.min(length % parts);
+    start(index)..start(index + 1)
 }
 
 impl fmt::Display for Job {

@@ -43,7 +43,9 @@ impl Selector<'_> {
             line
         } else if period <= most.min(MOST_STAGED * lanes) {
             period
-        } else if run * 8 >= run.next_multiple_of(lanes) * 7 {
+        } else if (run <= most || run <= 128 && self.recut.is_none())
+            && run * 8 >= run.next_multiple_of(lanes) * 7
+        {
             run
         } else {
             line
@@ -86,13 +88,18 @@ impl Selector<'_> {
         let outer_step = if across * least <= most + most / 2 {
             across
         } else {
-            even_step(across, (most / least).max(line + line / 2), line / 2)
+            // Parts of lines are a lesser evil than threads that have no memory.
+            let fewest = if self.recut.is_some() { line / 2 } else { line + line / 2 };
+            even_step(across, (most / least).max(fewest), line / 2)
         };
         let most = (most.min(snug.max(least * outer_step)) / outer_step)
             .max(least.min(2 * most / outer_step));
         // Whole tiles, if the box is large enough for that to be free.
         let tiles = lcm(unit, self.widths[side] * if side == ROWS { self.vectors } else { 1 });
-        let inner_step = even_step(volume(&inner), most, if tiles <= most { tiles } else { unit });
+        let inner_step = match volume(&inner) {
+            whole if whole <= most => whole,
+            length => even_step(length, most, if tiles <= most { tiles } else { unit }),
+        };
         Space { inner: Axis::new(inner, inner_step), outer: Axis::new(outer, outer_step) }
     }
 

@@ -13,6 +13,9 @@ pub(super) const ROWS: usize = 0;
 /// The side that is broadcast.
 pub(super) const COLUMNS: usize = 1;
 
+/// The sums of this many splits are added in order, and then the groups' totals are.
+pub(super) const GROUP: usize = 4;
+
 /// What becomes of a packed box before kernels read it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Form {
@@ -75,6 +78,7 @@ pub(super) struct Config {
     /// Indexed by [`ROWS`] and [`COLUMNS`].
     pub sides: [Side; 2],
     pub depth: Space,
+    pub batches: usize,
     /// Slots of rows in a tile.
     pub vectors: usize,
     pub form: Form,
@@ -99,12 +103,15 @@ pub(super) struct Config {
     pub buffered: bool,
     /// The parts of K that are summed separately, into the workspace.
     pub splits: usize,
+    /// The splits in one task: one, or a whole [`GROUP`], whose sums it adds while they are near.
+    pub split_step: usize,
     /// Without one, each thread packs the resident side for itself.
     pub slab: Option<Slab>,
-    /// The batches, streamed boxes and resident boxes in one task.
+    /// The batches in one task.
     pub batch_step: usize,
-    pub streamed_step: usize,
-    pub resident_step: usize,
+    /// Among how many tasks the streamed boxes are shared, and a slab's resident ones.
+    pub shares: usize,
+    pub resident_shares: usize,
     pub threads: usize,
 }
 
@@ -153,16 +160,27 @@ impl Config {
         self.sides[ROWS].space.blocks() * self.sides[COLUMNS].space.blocks()
     }
 
+    /// The index of a box of rows and a box of columns.
+    pub fn pair(&self, blocks: [usize; 2]) -> usize {
+        blocks[COLUMNS] * self.sides[ROWS].space.blocks() + blocks[ROWS]
+    }
+
+    /// Whose place in the workspace a split's sums take. A task's later splits share one, which
+    /// thus stays in its cache.
+    pub fn place_of(&self, split: usize) -> usize {
+        split.min(split / self.split_step * self.split_step + 1)
+    }
+
     /// Bytes in the sums of one split of one batch.
     pub fn split_bytes(&self) -> usize {
         self.pairs() * self.pair_bytes()
     }
 
-    pub fn workspace_bytes(&self, batches: usize) -> usize {
+    pub fn workspace_bytes(&self) -> usize {
         match self.slab {
             Some(slab) => slab.blocks * slab.depth_blocks * self.packed_bytes(self.resident()),
             // Writers may read a line on either side of the sums.
-            None if self.splits > 1 => batches * self.splits * self.split_bytes() + 2 * LINE,
+            None if self.splits > 1 => self.batches * self.splits * self.split_bytes() + 2 * LINE,
             None => 0,
         }
     }
@@ -211,7 +229,7 @@ impl fmt::Display for Config {
         match (self.splits, self.buffered, self.stream) {
             (2.., ..) => write!(
                 f,
-                "the output is small, so K is split into {} parts, added in order",
+                "the output is small, so K is split into {} parts, added in a fixed order",
                 self.splits
             ),
             (_, true, _) => write!(f, "the blocks of K are added up in a buffer"),

@@ -3,13 +3,13 @@
 use wootz_core::tensor::{Contraction, volume};
 
 use super::boxes::{contiguous_mode, even_step};
-use super::config::{Form, ROWS};
+use super::config::{Form, GROUP, ROWS};
 use crate::backend::Request;
 use crate::hardware::LINE;
 use crate::matrix::space::{Axis, Space, Walk};
 
 /// Each part of a split K has at least this many blocks, beside which adding the parts is cheap.
-const LEAST_SPLIT: usize = 12;
+const LEAST_SPLIT: usize = 3;
 /// As many streams as the hardware follows at once.
 const SWEPT_DEPTH: usize = 24;
 /// An output that makes fewer tasks is small.
@@ -74,6 +74,6 @@ fn output_tasks(work: &Contraction) -> usize {
 
 /// Into how many parts K is split, so that a small output still makes many tasks.
 pub(super) fn count_splits(work: &Contraction, depth: &Space) -> usize {
-    let tasks = output_tasks(work);
-    if tasks >= FEW_TASKS { 1 } else { (depth.blocks() / LEAST_SPLIT).clamp(1, 64 / tasks) }
+    let (tasks, most) = (output_tasks(work), depth.blocks() / LEAST_SPLIT);
+    if tasks >= FEW_TASKS || most < 2 * GROUP { 1 } else { most.min(64 / tasks) }
 }

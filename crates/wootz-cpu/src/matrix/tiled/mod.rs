@@ -1,29 +1,31 @@
 //! The method for any contraction: boxes packed from their strides, and multiplied tile by tile.
 
 mod ahead;
+mod balance;
 mod boxes;
 mod config;
 mod depth;
 mod factor;
 mod hand;
-
+#[cfg(test)]
+pub(super) mod load;
+mod schedule;
 mod select;
 mod sink;
 
-use std::ops::Range;
-
-use wootz_core::tensor::{Contraction, MAX_INPUTS, Mode, Origin, Types, volume};
+use wootz_core::tensor::{Contraction, MAX_INPUTS, Mode, Origin, Types};
 use wootz_core::{Arguments, Executable, Expr, Result, Stream};
 
+use self::balance::balance;
 use self::config::{COLUMNS, Config, Form, Slab};
 use self::hand::Hand;
-
+use self::select::Recut;
 pub(super) use self::select::{Choice, choices};
 use super::blend::{Blend, Update, Writer, writers};
 use super::expand::expanders;
 use super::kernel::{Kernels, Layout, most_columns};
 use super::pack::{Packer, Reform};
-use super::space::{Bump, Walk, multiples, part};
+use super::space::{Bump, Walk, multiples};
 use crate::backend::{Machine, Request};
 use crate::hardware::LINE;
 use crate::strip::{Bound, Program};
@@ -34,7 +36,6 @@ pub(super) struct Tiled {
     origin: Origin,
     types: Types,
     batch: Vec<Mode>,
-    batches: usize,
     config: Config,
     /// By side, as are the operators and reforms that follow packing.
     packers: [Packer; 2],
@@ -61,18 +62,6 @@ struct Run<'a> {
     workspace: *mut u8,
     update: Option<Update>,
     epilogue: Bound<'a>,
-}
-
-/// The boxes that one thread takes at a time, in one batch.
-#[derive(Clone)]
-struct Task {
-    batch: usize,
-    split: usize,
-    depth: Range<usize>,
-    streamed: Range<usize>,
-    resident: Range<usize>,
-    /// The first resident box and block of K in the workspace, if they are packed there.
-    slab: Option<(usize, usize)>,
 }
 
 impl Tiled {
@@ -124,7 +113,6 @@ impl Tiled {
             origin: request.origin.clone(),
             types: types.clone(),
             batch: work.batch.clone(),
-            batches: volume(&work.batch),
             packers: inputs.map(|input| Packer::new(isa, types.inputs[input], types.arithmetic)),
             operators: inputs.map(operator),
             reforms,
@@ -142,24 +130,30 @@ impl Tiled {
             choice,
             candidates,
         };
-        let mut measure = Bump::new(std::ptr::null_mut());
-        Hand::new(&plan, &mut measure);
-        plan.scratch = measure.used;
-        let room =
-            select::ALLOWANCE.max(request.workspace_limit).saturating_sub(plan.workspace_size());
-        plan.config.threads = plan.config.threads.min(room / plan.scratch).min(plan.tasks()).max(1);
+        let threads = plan.config.threads;
+        let mut fit = |config| {
+            let first = std::mem::replace(&mut plan.config, config);
+            plan.fit_threads(request);
+            std::mem::replace(&mut plan.config, first)
+        };
+        let first = fit(select::configure(request, work, choice));
+        let splits = first.splits;
+        plan.config = balance(first, threads, |most| {
+            select::recut(request, work, choice, Recut { most, splits }).map(&mut fit)
+        });
+        plan.fit_threads(request);
         plan
     }
 
-    /// The most tasks that there are at once.
-    fn tasks(&self) -> usize {
-        let config = &self.config;
-        let others = match config.slab {
-            Some(slab) => slab.blocks.div_ceil(config.resident_step),
-            None => config.boxes()[1]
-                .saturating_mul(config.splits * self.batches.div_ceil(config.batch_step)),
-        };
-        others.saturating_mul(config.boxes()[0].div_ceil(config.streamed_step))
+    /// Finds each thread's scratch, and keeps to the threads that have both that and a task.
+    fn fit_threads(&mut self, request: &Request<'_>) {
+        let mut measure = Bump::new(std::ptr::null_mut());
+        Hand::new(self, &mut measure);
+        self.scratch = measure.used;
+        let config = &mut self.config;
+        let allowance = select::ALLOWANCE.max(request.workspace_limit);
+        let room = allowance.saturating_sub(config.workspace_bytes());
+        config.threads = config.threads.min(room / self.scratch).min(config.tasks()).max(1);
     }
 }
 
@@ -197,24 +191,10 @@ impl Run<'_> {
     ///
     /// # Safety
     /// As for [`Executable::run`], here and below.
-    unsafe fn apart(&self, depth_blocks: usize, splits: usize) -> Result<()> {
-        let (config, batches) = (&self.plan.config, self.plan.batches);
-        let [boxes, residents] = config.boxes();
-        let shares = boxes.div_ceil(config.streamed_step);
-        let tasks = shares * residents * splits * batches.div_ceil(config.batch_step);
-        self.in_parallel(tasks, &|run, hand, index| {
-            let (share, index) = (index % shares, index / shares);
-            let (resident, index) = (index % residents, index / residents);
-            let split = index % splits;
-            for batch in part(index / splits, config.batch_step, batches) {
-                let task = Task {
-                    batch,
-                    split,
-                    depth: part(split, depth_blocks.div_ceil(splits), depth_blocks),
-                    streamed: part(share, config.streamed_step, boxes),
-                    resident: resident..resident + 1,
-                    slab: None,
-                };
+    unsafe fn apart(&self) -> Result<()> {
+        let config = &self.plan.config;
+        self.in_parallel(config.tasks_apart(), &|run, hand, index| {
+            for task in config.task_apart(index) {
                 // SAFETY: no other task has these boxes of this batch and split.
                 unsafe { hand.compute(run, &task) };
             }
@@ -224,33 +204,17 @@ impl Run<'_> {
     /// The threads pack a slab of the resident side together, and then share it.
     unsafe fn together(&self, slab: Slab, batch: usize) -> Result<()> {
         let config = &self.plan.config;
-        let [boxes, residents] = config.boxes();
-        let shares = boxes.div_ceil(config.streamed_step);
-        for across in 0..residents.div_ceil(slab.blocks) {
-            for deep in 0..config.depth.blocks().div_ceil(slab.depth_blocks) {
-                let resident = part(across, slab.blocks, residents);
-                let depth = part(deep, slab.depth_blocks, config.depth.blocks());
-                let slab = Some((resident.start, depth.start));
-                let whole = Task { batch, split: 0, depth, streamed: 0..boxes, resident, slab };
-                self.in_parallel(whole.resident.len() * whole.depth.len(), &|run, hand, index| {
-                    let block = whole.resident.start + index % whole.resident.len();
-                    let depth = whole.depth.start + index / whole.resident.len();
-                    // SAFETY: each box has its own place in the workspace.
-                    unsafe { hand.pack_for_all(run, &whole, block, depth) };
-                })?;
-                let parts = whole.resident.len().div_ceil(config.resident_step);
-                self.in_parallel(shares * parts, &|run, hand, index| {
-                    let within = part(index / shares, config.resident_step, whole.resident.len());
-                    let task = Task {
-                        streamed: part(index % shares, config.streamed_step, boxes),
-                        resident: whole.resident.start + within.start
-                            ..whole.resident.start + within.end,
-                        ..whole.clone()
-                    };
-                    // SAFETY: the slab is packed, and no other task has these pairs of boxes.
-                    unsafe { hand.compute(run, &task) };
-                })?;
-            }
+        for whole in config.slabs(slab, batch) {
+            self.in_parallel(whole.resident.len() * whole.depth.len(), &|run, hand, index| {
+                let block = whole.resident.start + index % whole.resident.len();
+                let depth = whole.depth.start + index / whole.resident.len();
+                // SAFETY: each box has its own place in the workspace.
+                unsafe { hand.pack_for_all(run, &whole, block, depth) };
+            })?;
+            self.in_parallel(config.tasks_together(whole.resident.len()), &|run, hand, index| {
+                // SAFETY: the slab is packed, and no other task has these pairs of boxes.
+                unsafe { hand.compute(run, &config.task_together(&whole, index)) };
+            })?;
         }
         Ok(())
     }
@@ -259,7 +223,7 @@ impl Run<'_> {
     unsafe fn finish(&self, splits: usize) -> Result<()> {
         let config = &self.plan.config;
         let strips = config.sides[COLUMNS].slots();
-        self.in_parallel(self.plan.batches * config.pairs() * strips, &|run, hand, index| {
+        self.in_parallel(config.batches * config.pairs() * strips, &|run, hand, index| {
             let (strip, index) = (index % strips, index / strips);
             // SAFETY: the splits are done, and no other task has this strip.
             unsafe {
@@ -271,7 +235,7 @@ impl Run<'_> {
 
 impl Executable for Tiled {
     fn workspace_size(&self) -> usize {
-        self.config.workspace_bytes(self.batches)
+        self.config.workspace_bytes()
     }
 
     unsafe fn run(&self, _stream: &Stream, arguments: &Arguments<'_>) -> Result<()> {
@@ -291,10 +255,10 @@ impl Executable for Tiled {
                 return run.finish(0);
             }
             match config.slab {
-                Some(slab) => (0..self.batches).try_for_each(|batch| run.together(slab, batch)),
-                None if config.splits == 1 => run.apart(config.depth.blocks(), 1),
+                Some(slab) => (0..config.batches).try_for_each(|batch| run.together(slab, batch)),
+                None if config.splits == 1 => run.apart(),
                 None => {
-                    run.apart(config.depth.blocks(), config.splits)?;
+                    run.apart()?;
                     run.finish(config.splits)
                 }
             }

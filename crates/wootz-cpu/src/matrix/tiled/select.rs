@@ -5,7 +5,7 @@
 use wootz_core::tensor::{Contraction, Mode, volume};
 
 use super::boxes::even_step;
-use super::config::{COLUMNS, Config, Form, ROWS, Side, Slab};
+use super::config::{COLUMNS, Config, Form, GROUP, ROWS, Side, Slab};
 use super::depth::{count_splits, cut_depth, is_swept};
 use crate::backend::Request;
 use crate::hardware::LINE;
@@ -18,6 +18,7 @@ use crate::matrix::{is_native, nanoseconds};
 
 /// The memory that threads and workspace may take together, unless the caller gives more.
 pub(super) const ALLOWANCE: usize = 30_000_000;
+
 /// The decisions from which a whole [`Config`] follows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Choice {
@@ -91,6 +92,27 @@ pub(super) fn configure(request: &Request<'_>, work: &Contraction, choice: Choic
     Selector::new(request, work, choice).configure()
 }
 
+/// `None` if the sums of the splits would no longer fit the workspace.
+pub(super) fn recut(
+    request: &Request<'_>,
+    work: &Contraction,
+    choice: Choice,
+    cut: Recut,
+) -> Option<Config> {
+    let config = Selector { recut: Some(cut), ..Selector::new(request, work, choice) }.configure();
+    (config.workspace_bytes() <= request.workspace_limit.min(ALLOWANCE / 10 * 7) || cut.splits == 1)
+        .then_some(config)
+}
+
+/// Smaller boxes than the caches call for.
+#[derive(Clone, Copy)]
+pub(super) struct Recut {
+    /// The most indices in a streamed box, and in a resident one.
+    pub most: [usize; 2],
+    /// As many as with the first boxes, since they decide the result's bits.
+    pub splits: usize,
+}
+
 /// What is decided before M and N are cut. Fields mean what they do in a [`Config`].
 struct Outline {
     depth: Space,
@@ -113,6 +135,7 @@ pub(super) struct Selector<'a> {
     request: &'a Request<'a>,
     pub work: &'a Contraction,
     choice: Choice,
+    pub recut: Option<Recut>,
     /// Bytes in an element of the arithmetic.
     pub size: usize,
     pub vectors: usize,
@@ -135,6 +158,7 @@ impl<'a> Selector<'a> {
             request,
             work,
             choice,
+            recut: None,
             size,
             vectors: choice.vectors,
             inputs,
@@ -272,7 +296,7 @@ impl<'a> Selector<'a> {
         let Outline { ref depth, batches, streamed, threads, splits, buffered, prefetch, .. } =
             *outline;
         let (caches, size, lengths) = (self.request.machine.caches, self.size, self.lengths);
-        let resident = 1 - streamed;
+        let (resident, caps) = (1 - streamed, self.recut.map_or([usize::MAX; 2], |cut| cut.most));
         let bytes = |side: usize| size * self.choice.form.growth(side);
         let per_index = depth.block_len() * bytes(streamed);
         // A thread may hold a box of each side and their sums. With splits, the boxes decide how
@@ -282,7 +306,7 @@ impl<'a> Selector<'a> {
 
         // A prefetched box shares the cache with the one before and the one after.
         let room = share.min(if prefetch { caches.l2 / 4 } else { caches.l2 * 11 / 20 });
-        let most = (room / per_index).min(if buffered { 512 } else { 4096 });
+        let most = (room / per_index).min(if buffered { 512 } else { 4096 }).min(caps[0]);
         let snug =
             if prefetch { (caches.l2 / 8 / per_index).max(2 * lengths[resident]) } else { most };
         let wanted = if threads == 1 || splits > 1 { 1 } else { (4 * threads).div_ceil(batches) };
@@ -293,8 +317,9 @@ impl<'a> Selector<'a> {
         let sums_per_index = if buffered { streamed_space.block_len() * size } else { 0 };
         let widest = (share.min(2 * caches.l2) / per_index.max(sums_per_index)).min(8192);
         let packed_once = depth.blocks() == 1 && lengths[resident] <= widest;
+        let slab_share = allowance / 10 * if self.recut.is_some() { 5 } else { 6 };
         let slab_bytes =
-            self.request.workspace_limit.min(allowance / 10 * 6).min(caches.l3.max(8 << 20) / 2);
+            self.request.workspace_limit.min(slab_share).min(caches.l3.max(8 << 20) / 2);
         let slab_per_index =
             if buffered { depth.len().saturating_mul(bytes(resident)) } else { per_index };
         let shared = splits == 1
@@ -307,6 +332,7 @@ impl<'a> Selector<'a> {
         // Too few boxes on the streamed side are made up for on the other.
         let fair = lengths[resident].div_ceil(wanted.div_ceil(streamed_space.blocks())).max(64);
         let most = if shared && !buffered { widest.min(256) } else { widest };
+        let most = most.min(caps[1]);
         let mut spaces = [streamed_space, self.cut_side(resident, most, fair)];
         spaces.swap(0, streamed);
         (spaces, shared.then_some(slab_bytes))
@@ -335,6 +361,7 @@ impl<'a> Selector<'a> {
             aligned: self.is_output_aligned(&rows),
             sides: [side(ROWS, rows), side(COLUMNS, columns)],
             depth,
+            batches,
             vectors: choice.vectors,
             form: choice.form,
             streamed,
@@ -347,16 +374,18 @@ impl<'a> Selector<'a> {
             threads,
             // The rest follow from the sizes of packed boxes.
             splits: 1,
+            split_step: 1,
             slab: None,
             rows_outside: false,
             far_resident: false,
-            streamed_step: 1,
-            resident_step: 1,
+            shares: 1,
+            resident_shares: 1,
         };
-        if splits > 1 {
+        if let Some(cut) = self.recut {
+            config.splits = cut.splits;
+        } else if splits > 1 {
             let room = request.workspace_limit.min(ALLOWANCE / 2).saturating_sub(2 * LINE);
-            let splits = splits.min(room / (batches * config.split_bytes())).max(1);
-            config.splits = config.depth.blocks().div_ceil(config.depth.blocks().div_ceil(splits));
+            config.splits = splits.min(room / (batches * config.split_bytes())).max(1);
         }
         config.slab = slab_bytes.and_then(|bytes| self.cut_slab(&config, bytes));
         config.rows_outside = self.rows_outside(&config);
@@ -403,14 +432,29 @@ impl<'a> Selector<'a> {
             Some(slab) => {
                 let parts =
                     if config.threads == 1 { 1 } else { (4 * config.threads).div_ceil(boxes) };
-                config.resident_step =
-                    if config.buffered { 1 } else { slab.blocks.div_ceil(parts) };
-                slab.blocks.div_ceil(config.resident_step)
+                config.resident_shares =
+                    if config.buffered { slab.blocks } else { parts.min(slab.blocks) };
+                config.resident_shares
             }
-            None => batches * config.splits * config.sides[config.resident()].space.blocks(),
+            None => {
+                let tasks = batches * config.boxes()[1];
+                if tasks * boxes * (config.splits / GROUP) >= 4 * config.threads {
+                    config.split_step = GROUP;
+                }
+                tasks * config.splits.div_ceil(config.split_step)
+            }
         };
-        if !config.buffered || config.splits > 1 {
-            config.streamed_step = boxes.div_ceil(wanted.div_ceil(others));
+        // A thread's buffer holds the sums of one pair of boxes.
+        let one_each = config.buffered && config.splits == 1;
+        config.shares = if one_each { boxes } else { wanted.div_ceil(others).min(boxes) };
+        if let (Some(slab), Some(_), false) = (config.slab, self.recut, config.buffered) {
+            config.shares = boxes;
+            let mut duration = |parts| {
+                config.resident_shares = parts;
+                config.duration() as u64
+            };
+            config.resident_shares =
+                (1..=slab.blocks.min(16)).min_by_key(|&parts| duration(parts)).unwrap_or(1);
         }
     }
 }

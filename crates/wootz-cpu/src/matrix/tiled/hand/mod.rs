@@ -1,19 +1,20 @@
 //! One thread's work on a task: the loops from boxes down to tiles.
 
+mod splits;
+
 use std::ops::Range;
 use std::ptr::null;
 
 use super::ahead::Ahead;
 use super::config::{COLUMNS, ROWS};
 use super::factor::{Factor, Place, Scout};
+use super::schedule::Task;
 use super::sink::{Sink, Stores, Strip, Sums};
-use super::{Run, Task, Tiled};
+use super::{Run, Tiled};
 use crate::hardware::LINE;
 use crate::matrix::blend::Update;
 use crate::matrix::kernel::{MAX_COLUMNS, MAX_VECTORS, Tile};
 use crate::matrix::space::{Bump, part};
-
-use crate::strip::binary;
 
 /// Every unsafe method needs the hand's room to be real memory, and the promises of a run.
 pub(super) struct Hand<'a> {
@@ -48,7 +49,9 @@ impl<'a> Hand<'a> {
         let stage = Sums { start: sums(column_stride * MAX_COLUMNS), column_stride };
         let buffer =
             sums(if config.buffered && config.splits == 1 { config.pair_bytes() } else { 0 });
-        let lines = 2 * (config.packed_bytes(ROWS) + config.packed_bytes(COLUMNS)) / LINE;
+        let resident =
+            if config.repacks_resident() { config.packed_bytes(config.resident()) } else { 0 };
+        let lines = 2 * (config.packed_bytes(config.streamed) + resident) / LINE;
         Self {
             plan,
             stage,
@@ -87,13 +90,6 @@ impl<'a> Hand<'a> {
         let (slab, (first, first_depth)) = config.slab.zip(task.slab)?;
         let index = (depth_block - first_depth) * slab.blocks + block - first;
         Some(run.workspace.wrapping_add(index * config.packed_bytes(config.resident())))
-    }
-
-    /// Where the sums of a split of a pair of boxes lie in the workspace.
-    fn in_splits(&self, run: &Run<'_>, batch: usize, split: usize, pair: usize) -> *mut u8 {
-        let config = &self.plan.config;
-        let index = (batch * config.splits + split) * config.pairs() + pair;
-        run.workspace.wrapping_add(LINE + index * config.pair_bytes())
     }
 
     pub unsafe fn pack_for_all(
@@ -137,6 +133,9 @@ impl<'a> Hand<'a> {
                         self.sink.seek(task.batch, blocks);
                         let target = self.target(run, task, blocks, depth_block);
                         self.multiply(run, depth, target, task.resident.end - other);
+                        if depth_block + 1 == task.depth.end {
+                            self.add_to_group(run, task, blocks);
+                        }
                     }
                 }
             }
@@ -147,6 +146,9 @@ impl<'a> Hand<'a> {
     unsafe fn look_ahead(&mut self, run: &Run<'_>, task: &Task, block: usize, depth_block: usize) {
         let config = &self.plan.config;
         self.ahead.clear();
+        // The thread goes straight on to the next split of its group.
+        let goes_on = !(task.split + 1).is_multiple_of(config.split_step);
+        let depth_end = if goes_on { config.depth.blocks() } else { task.depth.end };
         let mut list = |side: usize, block, depth_block| {
             let place = self.place(run, side, task.batch, block, depth_block);
             // SAFETY: the caller's promise is passed on, and the box is one of the task's.
@@ -154,7 +156,7 @@ impl<'a> Hand<'a> {
         };
         if block + 1 < task.streamed.end {
             list(config.streamed, block + 1, depth_block);
-        } else if depth_block + 1 < task.depth.end {
+        } else if depth_block + 1 < depth_end {
             list(config.streamed, task.streamed.start, depth_block + 1);
             if task.slab.is_none() {
                 list(config.resident(), task.resident.start, depth_block + 1);
@@ -166,9 +168,9 @@ impl<'a> Hand<'a> {
         let config = &self.plan.config;
         let first = depth_block == task.depth.start;
         if config.splits > 1 {
-            let pair = blocks[COLUMNS] * config.sides[ROWS].space.blocks() + blocks[ROWS];
+            let pair = config.pair(blocks);
             Target::Buffer {
-                start: self.in_splits(run, task.batch, task.split, pair),
+                start: self.in_splits(run, task.batch, config.place_of(task.split), pair),
                 first,
                 last: false,
             }
@@ -356,51 +358,6 @@ impl<'a> Hand<'a> {
             };
             // SAFETY: the caller's promise is passed on.
             unsafe { self.sink.write(run, sums, &rows, &strip, run.update.as_ref()) };
-        }
-    }
-
-    /// Writes one strip of a pair of boxes from the sums of `splits` splits. With none, the
-    /// epilogue does not read them.
-    pub unsafe fn finish(
-        &mut self,
-        run: &Run<'_>,
-        splits: usize,
-        batch: usize,
-        pair: usize,
-        slot: usize,
-    ) {
-        let (plan, config) = (self.plan, &self.plan.config);
-        let row_blocks = config.sides[ROWS].space.blocks();
-        // SAFETY: the caller's promise is passed on. The splits wrote each column's slots of rows.
-        unsafe {
-            self.sink.seek(batch, [pair % row_blocks, pair / row_blocks]);
-            if slot >= self.sink.slots(COLUMNS) {
-                return;
-            }
-            let (slots, strip) = (self.sink.slots(ROWS), self.sink.strip(slot));
-            if splits == 0 {
-                for panel in 0..slots.div_ceil(config.staged) {
-                    self.sink.write(
-                        run,
-                        self.stage,
-                        &part(panel, config.staged, slots),
-                        &strip,
-                        None,
-                    );
-                }
-                return;
-            }
-            let add = binary(plan.machine.isa, plan.types.arithmetic, wootz_core::BinaryOp::Add);
-            let sums_of =
-                |split| self.in_splits(run, batch, split, pair).add(slot * config.strip_bytes());
-            for split in 1..splits {
-                for column in 0..strip.inner.len() {
-                    let at = column * config.sides[ROWS].slots() * config.vector_bytes();
-                    let total = sums_of(0).add(at);
-                    add(total, sums_of(split).add(at), total, slots * config.sides[ROWS].width);
-                }
-            }
-            self.write_strip(run, sums_of(0), slot);
         }
     }
 }
