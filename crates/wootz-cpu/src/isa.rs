@@ -11,7 +11,7 @@ use wootz_core::{Error, Result, invalid};
 pub enum Isa {
     /// Whatever the compiler's target always has.
     Portable,
-    /// AVX2, FMA and F16C.
+    /// AVX2, FMA, F16C and the rest of x86-64-v3.
     Avx2,
     /// AVX-512 F, BW, DQ and VL.
     Avx512,
@@ -48,7 +48,10 @@ impl Isa {
         use std::arch::is_x86_feature_detected as has;
         match self {
             Self::Portable => true,
-            Self::Avx2 => has!("avx2") && has!("fma") && has!("f16c"),
+            Self::Avx2 => {
+                let counts_bits = has!("popcnt") && has!("lzcnt") && has!("bmi1") && has!("bmi2");
+                has!("avx2") && has!("fma") && has!("f16c") && counts_bits
+            }
             Self::Avx512 => {
                 has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl")
             }

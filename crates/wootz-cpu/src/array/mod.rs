@@ -2,6 +2,7 @@
 #![allow(dead_code)]
 
 mod items;
+mod order;
 mod pieces;
 
 use wootz_core::array::{Algorithm, ArrayProblem, Role};
@@ -41,6 +42,10 @@ pub(crate) fn plan(
     let method: Box<dyn Method> = match *problem.algorithm() {
         Algorithm::CheckSegments { len } => Box::new(CheckSegments { len }),
 
+        Algorithm::Sort { .. }
+        | Algorithm::TopK { .. }
+        | Algorithm::Merge { .. }
+        | Algorithm::Search { .. } => order::plan(machine, problem),
         _ => return Err(Error::Unavailable(format!("the CPU has no {problem} yet"))),
     };
     Ok(Box::new(Plan { machine: machine.clone(), problem: problem.clone(), method }))

@@ -14,7 +14,7 @@ impl Simd for Avx2 {
     const FUSES: bool = true;
 
     #[inline]
-    #[target_feature(enable = "avx2,fma,f16c")]
+    #[target_feature(enable = "avx2,fma,f16c,popcnt,bmi1,bmi2,lzcnt")]
     unsafe fn enter<R>(body: impl FnOnce() -> R) -> R {
         body()
     }

@@ -14,7 +14,9 @@ impl Simd for Avx512 {
     const FUSES: bool = true;
 
     #[inline]
-    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c")]
+    #[target_feature(
+        enable = "avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c,popcnt,bmi1,bmi2,lzcnt"
+    )]
     unsafe fn enter<R>(body: impl FnOnce() -> R) -> R {
         body()
     }

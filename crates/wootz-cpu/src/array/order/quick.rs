@@ -1,0 +1,200 @@
+//! A stable quicksort of ranks that fit in a cache.
+
+use std::mem::MaybeUninit;
+
+use super::lanes::{Lanes, POSITION_BITS, Registers, Word};
+use super::network::{capacity, sort_words};
+use super::partition::Part;
+use crate::Isa;
+use crate::simd::{vectorised, with_simd};
+
+/// Where the next pivot comes from. Two splits in a row shed a third of the bounds or an eighth
+/// of the ranks, so no input takes quadratic time.
+#[derive(Clone, Copy, PartialEq)]
+enum Pivot {
+    /// The median of a sample, or the middle of the bounds if the sample agrees with that.
+    Sampled,
+    /// The same, after one good split in the middle.
+    Confirmed,
+    /// From the bounds alone. Smooth distributions are nearly uniform between close bounds.
+    Interpolated,
+    /// The same, once the bounds have been drawn in to the extremes.
+    Tightened,
+}
+
+/// Sorts a part into its `to`, but for what comes after the first `wanted` ranks.
+///
+/// # Safety
+/// The part is valid, and the processor has `isa`.
+#[inline]
+pub(super) unsafe fn sort<W: Word>(isa: Isa, part: Part<W>, wanted: usize) {
+    // SAFETY: the caller's promise is passed on.
+    with_simd!(isa, S => unsafe {
+        match part.tags {
+            0 => start::<S, W, false>(part, wanted),
+            _ => start::<S, W, true>(part, wanted),
+        }
+    })
+}
+
+#[inline(always)]
+unsafe fn start<S: Registers, W: Word, const TAGGED: bool>(part: Part<W>, wanted: usize) {
+    // SAFETY: the caller's promise is passed on.
+    unsafe {
+        if part.len <= capacity::<S>() {
+            finish::<S, W, TAGGED>(part);
+        } else if vectorised!(S, part.is_sorted::<W::Lanes<S>>()) {
+            part.settle();
+        } else {
+            descend::<S, W, TAGGED>(part, wanted, Pivot::Sampled);
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn descend<S: Registers, W: Word, const TAGGED: bool>(
+    mut part: Part<W>,
+    wanted: usize,
+    mut choice: Pivot,
+) {
+    // SAFETY: each pivot is within its part's bounds and above the low one, and a split of a valid
+    // part gives valid ones, of which the second is finished first.
+    unsafe {
+        vectorised!(S, move loop {
+            if part.len <= capacity::<S>() {
+                return finish::<S, W, TAGGED>(part);
+            } else if choice == Pivot::Tightened {
+                part.bounds = part.extremes::<W::Lanes<S>>();
+            }
+            let [low, high] = part.bounds;
+            if low == high {
+                return part.settle();
+            }
+            let (mut pivot, mut next) = (interpolate(part, capacity::<S>()), Pivot::Interpolated);
+            if let Pivot::Sampled | Pivot::Confirmed = choice {
+                let sample = sample(part);
+                if sample.iter().all(|&rank| rank == sample[0]) {
+                    choice = Pivot::Tightened;
+                    continue;
+                } else if !(3..=6).contains(&sample.iter().filter(|&&rank| rank < pivot).count()) {
+                    (pivot, next) = (pseudomedian(sample).max(low + 1), Pivot::Sampled);
+                } else if choice == Pivot::Sampled {
+                    next = Pivot::Confirmed;
+                }
+            }
+            let [lesser, greater] = part.split::<W::Lanes<S>, TAGGED>(pivot);
+            let smaller = lesser.len.min(greater.len);
+            choice = match next {
+                Pivot::Sampled if smaller < part.len / 8 => Pivot::Tightened,
+                _ if smaller < part.len / 4 => Pivot::Sampled,
+                _ => next,
+            };
+            if lesser.len < wanted {
+                match greater.len <= capacity::<S>() {
+                    true => finish::<S, W, TAGGED>(greater),
+                    false => descend::<S, W, TAGGED>(greater, wanted - lesser.len, choice),
+                }
+            }
+            part = lesser;
+        })
+    }
+}
+
+/// A pivot near the middle of the bounds, such that uniform ranks end in well filled networks.
+#[inline(always)]
+fn interpolate<W>(Part { bounds: [low, high], len, .. }: Part<W>, capacity: usize) -> u64 {
+    let width = high - low;
+    // The margin is for the chance in where the ranks fall.
+    low + 1
+        + match len.div_ceil(capacity - capacity / 12) {
+            3 => width / 3,
+            5 => width / 5 * 2,
+            _ => width / 2,
+        }
+}
+
+/// # Safety
+/// The part is valid and has at least nine ranks.
+#[inline(always)]
+unsafe fn sample<W: Word>(part: Part<W>) -> [u64; 9] {
+    let step = part.len / 9;
+    // SAFETY: the last index is below `9 * step`.
+    std::array::from_fn(|index| unsafe { *part.from.add(index * step + step / 2) }.into())
+}
+
+#[inline(always)]
+fn pseudomedian([a, b, c, d, e, f, g, h, i]: [u64; 9]) -> u64 {
+    let median = |x: u64, y: u64, z: u64| x.min(y).max(x.max(y).min(z));
+    median(median(a, d, g), median(b, e, h), median(c, f, i))
+}
+
+/// Sorts a valid part that fits the network.
+#[inline(always)]
+unsafe fn finish<S: Registers, W: Word, const TAGGED: bool>(part: Part<W>) {
+    // SAFETY: the caller's promise is passed on.
+    unsafe {
+        if const { TAGGED || size_of::<W>() > 4 } {
+            sort_by_codes::<S, W, TAGGED>(part);
+        } else {
+            sort_words::<S>(part.from.cast(), part.to.cast(), part.len);
+        }
+    }
+}
+
+/// Sorts 32-bit codes in place of wide or tagged ranks. A code has the highest bits in which the
+/// ranks differ, and a position, which keeps ties in order and says where to fetch the rest.
+#[inline(never)]
+unsafe fn sort_by_codes<S: Registers, W: Word, const TAGGED: bool>(mut part: Part<W>) {
+    const RANK_BITS: u32 = u32::BITS - POSITION_BITS;
+    const POSITIONS: usize = 1 << POSITION_BITS;
+    const { assert!(capacity::<S>() <= POSITIONS) };
+    let lanes = W::Lanes::<S>::LANES;
+    let mut codes = [MaybeUninit::<u32>::uninit(); POSITIONS];
+    let codes = codes.as_mut_ptr().cast::<u32>();
+    // SAFETY: the part is valid, and `len` rounded up to whole registers fits the codes. Each of
+    // the first `len` codes has a position below `len`.
+    unsafe {
+        vectorised!(S, move {
+            if part.len <= 1 {
+                return part.settle();
+            } else if part.from == part.to {
+                Part { to: part.spare, ..part }.settle();
+                part.from = part.spare;
+            }
+            if (part.bounds[1] - part.bounds[0]) >> RANK_BITS != 0 {
+                part.bounds = part.extremes::<W::Lanes<S>>();
+            }
+            let Part { from, to, len, bounds: [low, high], tags, .. } = part;
+            let shift = (u64::BITS - (high - low).leading_zeros()).saturating_sub(RANK_BITS);
+            for first in (0..len.div_ceil(lanes)).map(|register| register * lanes) {
+                W::Lanes::<S>::splat(W::cut(low))
+                    .load_first(from.add(first), lanes.min(len - first))
+                    .store_codes(W::cut(low), shift, first as u32, codes.add(first));
+            }
+            sort_words::<S>(codes, codes, len);
+            let (mut previous, mut descents) = (W::cut(0), 0_usize);
+            for at in 0..len {
+                let origin = from.add(*codes.add(at) as usize % POSITIONS);
+                let rank = *origin;
+                *to.add(at) = rank;
+                if TAGGED {
+                    *to.add(at + tags) = *origin.add(tags);
+                }
+                descents += usize::from(rank < previous);
+                previous = rank;
+            }
+            if descents != 0 {
+                // Ranks whose codes tied are closer, and so their next codes have lower bits.
+                let mut to = to;
+                let codes = std::slice::from_raw_parts(codes, len);
+                for tied in codes.chunk_by(|a, b| a >> POSITION_BITS == b >> POSITION_BITS) {
+                    let len = tied.len();
+                    if len > 1 {
+                        sort_by_codes::<S, W, TAGGED>(Part { from: to, to, len, ..part });
+                    }
+                    to = to.add(len);
+                }
+            }
+        })
+    }
+}
