@@ -54,6 +54,7 @@ template <class Type, bool IS_PACKED, int ALIGNED_TO> struct Sequence {
 
 // An operand. As a `Sequence` it is its first row. The rows' last mode counts fastest.
 template <class T, bool PACKED, int ALIGNMENT, int ROW_MODES> struct Rows : Sequence<T, PACKED, ALIGNMENT> {
+    static constexpr bool HAS_ROWS = ROW_MODES > 0;
     i64 len;
     struct { i64 extent, step; } modes[ROW_MODES + (ROW_MODES == 0)];
 

@@ -67,6 +67,11 @@ impl Call {
         self.code(format_args!("constexpr bool {name} = {value};"))
     }
 
+    /// A flag that `#if` can test.
+    pub fn switch(self, name: &str, value: bool) -> Self {
+        self.code(format_args!("#define {name} {}", u8::from(value)))
+    }
+
     pub fn alias(self, name: &str, of: impl Display) -> Self {
         self.code(format_args!("using {name} = {of};"))
     }

@@ -3,10 +3,15 @@
 #![allow(dead_code)]
 
 mod call;
+mod copy;
+mod for_each;
 mod histogram;
+mod merge;
+mod merge_sort;
 mod place;
 mod plan;
 mod recipe;
+mod search;
 mod sort;
 mod top_k;
 mod user;
@@ -48,13 +53,13 @@ fn add_steps(recipe: &mut Recipe<'_>) -> Result<()> {
         Algorithm::Sort { order: Order::Natural { descending, bits } } => {
             sort::plan(recipe, *descending, bits.clone())
         }
-        Algorithm::Sort { order: Order::Custom(_) } => missing,
+        Algorithm::Sort { order } => merge_sort::plan(recipe, order),
         &Algorithm::TopK { k, largest } => top_k::plan(recipe, k, largest),
 
-        Algorithm::Merge { .. } => missing,
-        Algorithm::Search { .. } => missing,
+        Algorithm::Merge { order } => merge::plan(recipe, order),
+        Algorithm::Search { order, after_equal } => search::plan(recipe, order, *after_equal),
         &Algorithm::Histogram { bins, closed } => histogram::plan(recipe, bins, closed),
-        Algorithm::CopyRanges | Algorithm::CopyBuffers => missing,
-        Algorithm::ForEach { .. } => missing,
+        Algorithm::CopyRanges | Algorithm::CopyBuffers => copy::plan(recipe),
+        Algorithm::ForEach { body, update } => for_each::plan(recipe, body, *update),
     }
 }

@@ -1,6 +1,9 @@
 //! The user's C++, as functors over items as they are stored.
 
+use wootz_core::array::Order;
 use wootz_core::{Result, invalid};
+
+use super::place::Array;
 
 /// `Item operator()(a, b)`.
 pub(super) fn fold(name: &str, item: &str, source: &str) -> Result<String> {
@@ -15,6 +18,23 @@ pub(super) fn relation(name: &str, item: &str, source: &str) -> Result<String> {
 /// `bool operator()(x)`.
 pub(super) fn test(name: &str, item: &str, source: &str) -> Result<String> {
     functor(name, item, &["x"], true, source)
+}
+
+/// `Key`, and `Less` or what order.cuh makes it from.
+pub(super) fn order(order: &Order, keys: &Array) -> Result<String> {
+    let less = match order {
+        Order::Custom(source) => relation("Less", "Key", source)?,
+        Order::Natural { descending, bits } => {
+            let bits = bits.clone().unwrap_or(0..8 * keys.item_bytes() as u32);
+            let mask = (1_u128 << bits.end) - (1 << bits.start);
+            format!(
+                "#define NATURAL_ORDER
+constexpr bool DESCENDING = {descending};
+constexpr u64 COMPARED_BITS = {mask:#x};"
+            )
+        }
+    };
+    Ok(format!("using Key = {};\n{less}", keys.item_type()))
 }
 
 /// The text on lines of its own, which a compiler's messages count from 1.

@@ -2,6 +2,7 @@
 //! the vendors' compilers. One program, so that it is easy to take to a machine with a GPU.
 
 mod amd;
+mod blockwise;
 mod card;
 mod compile;
 mod emulator;
