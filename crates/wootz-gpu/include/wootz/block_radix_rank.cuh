@@ -20,12 +20,13 @@ namespace detail {
 // The lanes whose digit is the same as this one's.
 template <int BITS> WOOTZ_FN warp::Mask peers_of(u32 digit) {
     warp::Mask peers = ~warp::Mask(0);
-    WOOTZ_UNROLL for (int bit = 0; bit < BITS; ++bit) {
+        WOOTZ_UNROLL for (int bit = 0; bit < BITS; ++bit) {
 #if WOOTZ_SM
-        // Spelled out, since the compiler would test each bit twice.
-        warp::Mask same;
-        asm volatile("{ .reg .pred set; setp.ne.u32 set, %1, 0; vote.sync.ballot.b32 %0, set, 0xffffffff; @!set not.b32 %0, %0; }"
-                     : "=r"(same) : "r"(digit & 1 << bit));
+        // Logic instructions bound a sort, so the idle multiplier takes the complement. A block is
+        // one thread high, which gives a -1 that the compiler cannot see through.
+        u32 same;
+        asm volatile("{ .reg .pred set; setp.ne.u32 set, %1, 0; vote.sync.ballot.b32 %0, set, 0xffffffff; @!set mad.lo.s32 %0, %0, %2, %2; }"
+                     : "=&r"(same) : "r"(digit & 1 << bit), "r"(-blockDim.y));
         peers &= same;
 #else
         bool set = digit >> bit & 1;

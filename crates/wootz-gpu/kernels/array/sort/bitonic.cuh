@@ -4,15 +4,17 @@
 
 namespace wootz {
 
+template <class Entry> WOOTZ_FN Entry either(bool first, Entry a, Entry b) { return first ? a : b; }
+
 // Swaps the two if they are out of order.
 template <class Entry> WOOTZ_FN void order_pair(Entry& low, Entry& high) {
     Entry a = low, b = high;
-    low = b < a ? b : a, high = b < a ? a : b;
+    low = either(b < a, b, a), high = either(b < a, a, b);
 }
 
 template <class Entry> WOOTZ_FN void keep_one(Entry& mine, Entry theirs, bool greater) {
     if constexpr (is_same<Entry, u32>) mine = greater ? op::max(mine, theirs) : op::min(mine, theirs);
-    else if ((theirs < mine) != greater) mine = theirs;
+    else mine = either((theirs < mine) != greater, theirs, mine);
 }
 
 // Batcher's odd-even merges, which take a fifth fewer steps than bitonic ones.
@@ -39,7 +41,8 @@ template <int GAP = ITEMS / 2, class Entry> WOOTZ_FN void merge_in_thread(Entry 
 // place, or if MIRRORED at the opposite one.
 template <bool MIRRORED, class Entry> WOOTZ_FN void order_threads(Entry (&entries)[ITEMS], int bits, bool greater, Entry* shared) {
     if (bits < WARP_SIZE) {
-        WOOTZ_UNROLL for (int i = 0, j = ITEMS - 1; i < j; ++i, --j) {
+        WOOTZ_UNROLL for (int i = 0; i < ITEMS / 2; ++i) {
+            int j = ITEMS - 1 - i;
             Entry front = warp::shuffle_xor(entries[i], bits), back = warp::shuffle_xor(entries[j], bits);
             keep_one(entries[i], MIRRORED ? back : front, greater);
             keep_one(entries[j], MIRRORED ? front : back, greater);

@@ -26,10 +26,10 @@ template <> struct Placed<8> {
 };
 
 // Keeps a warp's accesses in different banks, whether they run along a thread, a span or the spans.
-WOOTZ_FN int padded(int slot) { return slot + slot / 32 + slot / 1024; }
+WOOTZ_FN u32 padded(u32 slot) { return slot + slot / 32 + slot / 1024; }
 
-// Where a span starts in some operand, in bytes, and how many of its items move.
-struct alignas(16) Stretch { i64 offset; int len; };
+// Where a span starts in some operand, and how many of its items move.
+struct alignas(16) Stretch { u8* first; u32 len; };
 
 struct Shared {
     Stretch stretches[THREADS];
@@ -44,41 +44,45 @@ struct Batch {
     Span span;
 
     WOOTZ_FN int first_position() const { return threadIdx.x * ITEMS & ((1 << log_size) - 1); }
-    template <class Word> WOOTZ_FN Word& slot(int index) const { return reinterpret_cast<Word*>(shared.slots)[padded(index)]; }
+    template <class Word> WOOTZ_FN Word& slot(u32 index) const { return reinterpret_cast<Word*>(shared.slots)[padded(index)]; }
     template <class Word> WOOTZ_FN Word& own(int i) const { return (&slot<Word>(threadIdx.x * ITEMS))[i]; }
 
     // Calls `move(i, slot, live, word)` on this thread's share of the slots, with neighbouring threads
     // at neighbouring addresses: along a span, or ACROSS them.
     template <class Word, class Array, class Move> WOOTZ_FN void visit(const Array& array, int word, int len, Move move) const {
-        u8* base = reinterpret_cast<u8*>(array.first);
         if (first_position() == 0) {
-            shared.stretches[threadIdx.x * ITEMS >> log_size] = {reinterpret_cast<u8*>(span.of(array).first) - base + word * i64(sizeof(Word)), len};
+            shared.stretches[threadIdx.x * ITEMS >> log_size] = {reinterpret_cast<u8*>(span.of(array).first) + word * sizeof(Word), u32(len)};
         }
         __syncthreads();
         WOOTZ_UNROLL for (int i = 0; i < ITEMS; ++i) {
-            int turn = i * THREADS + threadIdx.x, log_spans = LOG_SLOTS - log_size;
-            int which = ACROSS ? turn & ((1 << log_spans) - 1) : turn >> log_size;
-            int position = ACROSS ? turn >> log_spans : turn & ((1 << log_size) - 1);
-            Stretch stretch = shared.stretches[which];
-            i64 offset = stretch.offset + (Array::PACKED ? position * int(sizeof(typename Array::T)) : position * array.step);
-            move(i, ACROSS ? which << log_size | position : turn, position < stretch.len, reinterpret_cast<Word*>(base + offset));
+            u32 turn = i * THREADS + threadIdx.x, log_spans = LOG_SLOTS - log_size;
+            u32 which = ACROSS ? turn & ((1 << log_spans) - 1) : turn >> log_size;
+            u32 position = ACROSS ? turn >> log_spans : turn & ((1 << log_size) - 1);
+            Stretch stretch = bit_cast<Stretch>(load_words<1>(&shared.stretches[which]));
+            u8* item = stretch.first + position * (Array::PACKED ? i64(sizeof(typename Array::T)) : array.step);
+#if WOOTZ_SM
+            __builtin_assume(__isGlobal(item));
+#endif
+            Word* staged = ACROSS ? &slot<Word>(which << log_size | position) : &slot<Word>(threadIdx.x) + padded(i * THREADS);
+            move(i, staged, position < stretch.len, reinterpret_cast<Word*>(item));
         }
     }
 
     // Fills the slots with one word of each item.
     template <class Word, class Array> WOOTZ_FN void load(const Array& array, int word) const {
         Word words[ITEMS];
-        int slots[ITEMS];
-        visit<Word>(array, word, span.len, [&](int i, int index, bool live, Word* from) { slots[i] = index, words[i] = live ? *from : Word{}; });
-        WOOTZ_UNROLL for (int i = 0; i < ITEMS; ++i) slot<Word>(slots[i]) = words[i];
+        Word* slots[ITEMS];
+        visit<Word>(array, word, span.len, [&](int i, Word* staged, bool live, Word* from) { slots[i] = staged, words[i] = live ? *from : Word{}; });
+        WOOTZ_UNROLL for (int i = 0; i < ITEMS; ++i) *slots[i] = words[i];
         __syncthreads();
     }
 
     // Writes what `sorted(i)` gives for this thread's slots, as far as the output is long.
     template <class Word, class Array, class Sorted> WOOTZ_FN void store(const Array& array, int word, Sorted sorted) const {
         WOOTZ_UNROLL for (int i = 0; i < ITEMS; ++i) own<Word>(i) = sorted(i);
-        visit<Word>(array, word, clamped(array.len, 0, span.len), [&](int, int index, bool live, Word* to) {
-            if (live) *to = slot<Word>(index);
+        visit<Word>(array, word, clamped(array.len, 0, span.len), [&](int, Word* staged, bool live, Word* to) {
+            Word sorted = *staged;
+            if (live) *to = sorted;
         });
         __syncthreads();
     }

@@ -11,7 +11,12 @@ struct Span {
     i64 index;
     i64 begin, len;
 
-    template <class Array> WOOTZ_FN auto of(const Array& array) const { return array.row(index).from(begin); }
+    // Adds in bytes, or the compiler would add `begin` to each index again.
+    template <class Array> WOOTZ_FN auto of(const Array& array) const {
+        using T = typename Array::T;
+        i64 offset = SEGMENTED ? begin * (Array::PACKED ? i64(sizeof(T)) : array.step) : 0;
+        return Sequence<T, Array::PACKED, alignof(T)>{reinterpret_cast<T*>(reinterpret_cast<u8*>(array.row(index).first) + offset), array.step};
+    }
 };
 
 // It lies inside the sequence, whatever the offsets say.
