@@ -10,11 +10,36 @@ constexpr int LOG_GROUP = 5, GROUP = 1 << LOG_GROUP;
 // A segment's first and last group may have their best key outside it, so they are always kept.
 constexpr int EDGES = SEGMENTED ? 2 : 0;
 
+// A segment of up to this many keys takes only a warp.
+constexpr int SHORT = 128;
+
 struct Shared {
     Selector selector;
     // The kept groups of a level and of the one above, counted from the span's first.
     u32 groups[2][MOST_GROUPS + EDGES];
+    warp::Mask long_spans[THREADS / WARP_SIZE];
 };
+
+// Pads a segment's results from `found` on, and leaves the first `unsorted` to the sort that follows.
+template <class P> WOOTZ_FN void finish_segment(const P& params, Span span, i64 found, i64 unsorted, int thread, int threads) {
+    for (i64 i = found + thread; i < params.k; i += threads) params.best_keys.row(span.index)[i] = Key{}, params.indices.row(span.index)[i] = -1;
+    if (thread == 0) params.found_begins[span.index] = span.index * params.k, params.found_ends[span.index] = span.index * params.k + unsorted;
+}
+
+// A key's place is the number of keys that beat it.
+template <class P> WOOTZ_FN void count_betters(const P& params, Span span) {
+    auto keys = span.of(params.keys);
+    WOOTZ_NO_UNROLL for (int mine = warp::lane(), len = span.len; mine < len; mine += WARP_SIZE) {
+        Key key = keys[mine];
+        int place = 0;
+        for (int other = 0; other < len; ++other) {
+            Bits rank = ordered(params, key), theirs = ordered(params, keys[other]);
+            place += (theirs < rank) | ((theirs == rank) & (other < mine));
+        }
+        if (place < params.k) params.best_keys.row(span.index)[place] = key, params.indices.row(span.index)[place] = span.begin + mine;
+    }
+    finish_segment(params, span, span.len, 0, warp::lane(), WARP_SIZE);
+}
 
 template <class P> WOOTZ_FN void descend(const P& params, Shared& shared, Span span) {
     int level = 0;
@@ -24,7 +49,7 @@ template <class P> WOOTZ_FN void descend(const P& params, Shared& shared, Span s
     auto indices = params.indices.row(span.index);
     const u32* kept = nullptr;
     i64 found = 0;
-    WOOTZ_NO_UNROLL for (; level >= 0 && span.len > 0; --level) {
+    WOOTZ_NO_UNROLL for (; level >= 0; --level) {
         i64 low = span.begin >> LOG_GROUP * level, high = (span.begin + span.len - 1) >> LOG_GROUP * level;
         const Bits* bests = params.bests + params.level_starts[level] + (SEGMENTED ? 0 : span.index * params.level_lens[level]);
         auto position = [&](i64 i) { return kept ? ((low >> LOG_GROUP) + kept[u32(i) / GROUP]) * GROUP + u32(i) % GROUP : low + i; };
@@ -43,14 +68,30 @@ template <class P> WOOTZ_FN void descend(const P& params, Shared& shared, Span s
         });
         kept = keeping;
     }
+    if constexpr (SEGMENTED) finish_segment(params, span, found, found, threadIdx.x, THREADS);
+}
+
+template <class P> WOOTZ_FN void find_all(const P& params, Shared& shared) {
     if constexpr (SEGMENTED) {
-        for (i64 i = found + threadIdx.x; i < params.k; i += THREADS) best_keys[i] = Key{}, indices[i] = -1;
-        if (threadIdx.x == 0) params.found_begins[span.index] = span.index * params.k, params.found_ends[span.index] = span.index * params.k + found;
+        constexpr int WARPS = THREADS / WARP_SIZE;
+        for (i64 index = i64(blockIdx.x) * WARPS + warp::index(); index < params.spans; index += i64(gridDim.x) * WARPS) {
+            if (Span span = span_at(params, index); span.len <= SHORT) count_betters(params, span);
+        }
+    }
+    // Each thread looks at one of the block's spans, so that short ones are passed over together.
+    for (i64 first = blockIdx.x; first < params.spans; first += i64(gridDim.x) * THREADS) {
+        i64 mine = first + i64(gridDim.x) * threadIdx.x;
+        shared.long_spans[warp::index()] = warp::ballot(mine < params.spans && span_at(params, mine).len > (SEGMENTED ? SHORT : 0));
+        __syncthreads();
+        WOOTZ_NO_UNROLL for (int thread = 0; thread < THREADS; thread += WARP_SIZE) {
+            for (warp::Mask left = shared.long_spans[thread / WARP_SIZE]; left != 0; left &= left - 1) {
+                descend(params, shared, span_at(params, first + i64(gridDim.x) * (thread + warp::first(left))));
+            }
+        }
+        __syncthreads();
     }
 }
 
-WOOTZ_ARRAY_KERNEL(wootz_top_k_descend, ANY_BLOCKS) {
-    for (i64 index = blockIdx.x; index < params.spans; index += gridDim.x) descend(params, static_shared<Shared>(), span_at(params, index));
-}
+WOOTZ_ARRAY_KERNEL(wootz_top_k_descend, ANY_BLOCKS) { find_all(params, static_shared<Shared>()); }
 
 }  // namespace wootz
