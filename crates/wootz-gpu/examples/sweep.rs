@@ -5,14 +5,13 @@
 //! It prints one tab-separated line for each candidate, in the model's order: case, type, rank,
 //! microseconds, name. With no GPU it compiles for `sm_90a` and leaves the times out.
 
+mod planning;
+
 use std::error::Error;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use wootz_core::tensor::TensorProblem;
 use wootz_core::{
-    Arguments, Backend, Buffer, DType, Executable, PlanOptions, Precision, Problem, Scalar, Stream,
-    Transfer,
+    Arguments, Backend, Buffer, DType, Executable, Precision, Problem, Scalar, Stream, Transfer,
 };
 use wootz_gpu::Gpu;
 
@@ -22,12 +21,10 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const BUFFER_BYTES: usize = 2 << 30;
 const PATTERN_BYTES: usize = 16 << 20;
 
-struct Entry {
-    case: String,
+struct Case {
+    name: String,
     dtype: DType,
     problem: TensorProblem,
-    rank: usize,
-    plan: OnceLock<wootz_core::Result<Box<dyn Executable>>>,
 }
 
 fn main() -> Result<()> {
@@ -37,97 +34,61 @@ fn main() -> Result<()> {
     };
     let gpu =
         Gpu::cuda(0).or_else(|_| Gpu::offline("sm_90a"))?.with_candidate_limit(breadth.parse()?);
-    let mut entries = Vec::new();
+    let mut cases = Vec::new();
     for dtype in dtypes.split(',') {
         for suite in suites {
             let (dtype, precision) = dtype.split_once(':').unwrap_or((dtype, "full"));
-            list_candidates(
-                &gpu,
-                &std::fs::read_to_string(suite)?,
-                dtype.parse()?,
-                precision.parse()?,
-                &mut entries,
-            )?;
+            for line in std::fs::read_to_string(suite)?.lines().skip(1) {
+                cases.push(parse(line, dtype.parse()?, precision.parse()?)?);
+            }
         }
     }
-    plan_all(&gpu, &entries);
+    let problems: Vec<_> = cases.iter().map(|case| Problem::Tensor(case.problem.clone())).collect();
+    let plans = planning::every_candidate(&gpu, &problems);
 
     let buffers: Option<Vec<_>> =
         (0..4).map(|_| gpu.allocate(&Stream::default(), BUFFER_BYTES).ok()).collect();
     let mut filled_with = None;
-    for Entry { case, dtype, problem, rank, plan } in entries {
-        let plan = plan.into_inner().ok_or("a planner stopped")??;
-        let mut time = String::new();
-        if let Some(buffers) = &buffers {
-            if filled_with.replace(dtype) != Some(dtype) {
-                buffers[..2].iter().try_for_each(|buffer| fill(&gpu, buffer, dtype))?;
-            }
-            time = format!("{:.2}", microseconds(&gpu, &*plan, &problem, buffers)?);
-        }
-        println!(
-            "{case}\t{dtype}:{}\t{rank}\t{time}\t{}",
-            problem.precision(),
-            plan.configuration_name()
-        );
-    }
-    Ok(())
-}
-
-fn list_candidates(
-    gpu: &Gpu,
-    suite: &str,
-    dtype: DType,
-    precision: Precision,
-    entries: &mut Vec<Entry>,
-) -> Result<()> {
-    for line in suite.lines().skip(1) {
-        let [case, subscripts, extents] = line.split('\t').collect::<Vec<_>>()[..] else {
-            return Err(format!("{line:?} does not have three columns").into());
-        };
-        let full = wootz_reference::problems::einsum(subscripts, extents, dtype)?;
-        let problem = TensorProblem::new(
-            full.inputs().to_vec(),
-            full.output().clone(),
-            full.formula().clone(),
-            precision,
-        )?;
-        if problem
-            .inputs()
-            .iter()
-            .chain([problem.output()])
-            .any(|operand| operand.layout.len() * dtype.size() > BUFFER_BYTES)
-        {
-            return Err(format!("{case} has an operand of over {BUFFER_BYTES} bytes").into());
-        }
-        let count =
-            gpu.candidate_names(&Problem::Tensor(problem.clone()), &PlanOptions::default()).len();
-        let entry = |rank| Entry {
-            case: case.into(),
-            dtype,
-            problem: problem.clone(),
-            rank,
-            plan: OnceLock::new(),
-        };
-        entries.extend((0..count).map(entry));
-    }
-    Ok(())
-}
-
-/// On every core, since it takes far longer than the timing.
-fn plan_all(gpu: &Gpu, entries: &[Entry]) {
-    let next = AtomicUsize::new(0);
-    std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(|| {
-                while let Some(entry) = entries.get(next.fetch_add(1, Ordering::Relaxed)) {
-                    let options = PlanOptions { candidate: entry.rank, ..PlanOptions::default() };
-                    entry.plan.get_or_init(|| {
-                        gpu.plan(&Problem::Tensor(entry.problem.clone()), &options)
-                    });
+    for (Case { name, dtype, problem }, plans) in cases.into_iter().zip(plans) {
+        for (rank, plan) in plans.into_iter().enumerate() {
+            let plan = plan?;
+            let mut time = String::new();
+            if let Some(buffers) = &buffers {
+                if filled_with.replace(dtype) != Some(dtype) {
+                    buffers[..2].iter().try_for_each(|buffer| fill(&gpu, buffer, dtype))?;
                 }
-            });
+                time = format!("{:.2}", microseconds(&gpu, &*plan, &problem, buffers)?);
+            }
+            println!(
+                "{name}\t{dtype}:{}\t{rank}\t{time}\t{}",
+                problem.precision(),
+                plan.configuration_name()
+            );
         }
-    });
+    }
+    Ok(())
+}
+
+fn parse(line: &str, dtype: DType, precision: Precision) -> Result<Case> {
+    let [name, subscripts, extents] = line.split('\t').collect::<Vec<_>>()[..] else {
+        return Err(format!("{line:?} does not have three columns").into());
+    };
+    let full = wootz_reference::problems::einsum(subscripts, extents, dtype)?;
+    let problem = TensorProblem::new(
+        full.inputs().to_vec(),
+        full.output().clone(),
+        full.formula().clone(),
+        precision,
+    )?;
+    if problem
+        .inputs()
+        .iter()
+        .chain([problem.output()])
+        .any(|operand| operand.layout.len() * dtype.size() > BUFFER_BYTES)
+    {
+        return Err(format!("{name} has an operand of over {BUFFER_BYTES} bytes").into());
+    }
+    Ok(Case { name: name.into(), dtype, problem })
 }
 
 /// Random signs and mantissas with magnitudes near 1, which draw as much power as real data.

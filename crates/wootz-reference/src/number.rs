@@ -66,6 +66,7 @@ impl Number {
     }
 
     /// Converts as a store does, into the start of `bytes`.
+    #[inline(always)]
     pub(crate) fn write(self, dtype: DType, bytes: &mut [u8]) {
         let Complex64 { re, im } = self.to_complex();
         let mut put = |at: usize, part: &[u8]| bytes[at..][..part.len()].copy_from_slice(part);

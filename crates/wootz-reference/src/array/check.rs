@@ -126,7 +126,7 @@ fn data_sets(problem: &ArrayProblem, seed: u64) -> [Inputs; 3] {
 }
 
 /// What outputs hold before each of two runs. Neither is a likely result, as 0 or -1 would be.
-const POISONS: [u8; 2] = [0xcb, 0x5d];
+pub(super) const POISONS: [u8; 2] = [0xcb, 0x5d];
 
 struct Checker<'a> {
     backend: &'a dyn Backend,
@@ -146,11 +146,7 @@ impl<'a> Checker<'a> {
         let fail = |fault: Fault, plan: &str| Failure::new(fault, &describe(problem), 0, plan);
         let plan = (backend.plan(&Problem::Array(problem.clone()), options))
             .map_err(|error| fail(error.into(), &format!("none for {options:?}")))?;
-        let (size, limit) = (plan.workspace_size(), problem.workspace_limit());
-        if size > limit {
-            let what = format!("the workspace of {size} bytes is over the limit of {limit}");
-            return Err(fail(Fault::Wrong(what), &plan.explain()));
-        }
+        check_workspace(problem, &*plan).map_err(|fault| fail(fault, &plan.explain()))?;
         Ok(Self { backend, problem, model: with_pools(problem), options: *options, plan })
     }
 
@@ -311,6 +307,16 @@ impl<'a> Checker<'a> {
             outcome => Ok(outcome.map(|()| results)?),
         }
     }
+}
+
+pub(super) fn check_workspace(problem: &ArrayProblem, plan: &dyn Executable) -> Result<(), Fault> {
+    let (size, limit) = (plan.workspace_size(), problem.workspace_limit());
+    if size > limit {
+        return Err(Fault::Wrong(format!(
+            "the workspace of {size} bytes is over the limit of {limit}"
+        )));
+    }
+    Ok(())
 }
 
 fn compare(

@@ -67,7 +67,10 @@ impl Distribution {
     #[inline(always)]
     pub(super) fn write(self, dtype: DType, seed: u64, [index, len]: [usize; 2], to: &mut [u8]) {
         let random = hash(seed, index);
-        let rising = |index: usize| (u64::MAX / len as u64) * index as u64;
+        let rising = |index: usize| {
+            let step = u64::MAX / len as u64;
+            step * index as u64 + random % step
+        };
         let number = match self {
             Self::Special if random & 1 == 0 => return write_special(dtype, random >> 1, to),
             Self::Uniform | Self::Special => uniform(dtype, random),

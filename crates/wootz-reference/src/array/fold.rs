@@ -11,6 +11,7 @@ use super::order::natural;
 use crate::number::{Number, whole_number_limit};
 
 /// The least and the greatest value of a real type.
+#[inline(always)]
 pub(super) fn far_ends(dtype: DType) -> [Number; 2] {
     let bits = if dtype == DType::Bool { 1 } else { 8 * dtype.size() };
     if !dtype.is_integral() {

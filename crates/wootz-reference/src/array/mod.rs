@@ -21,6 +21,7 @@ mod items;
 mod naive;
 mod order;
 pub mod problems;
+pub mod workload;
 
 pub(crate) use backend::plan;
 pub use check::{

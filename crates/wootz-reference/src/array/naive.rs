@@ -61,7 +61,7 @@ pub(super) fn solve(
 }
 
 /// The bin of `sample` among edges that do not descend.
-pub(super) fn bin_of(edges: &[Number], sample: Number, closed: bool) -> Option<usize> {
+fn bin_of(edges: &[Number], sample: Number, closed: bool) -> Option<usize> {
     let bins = edges.len() - 1;
     if closed && compare_numbers(sample, edges[bins]) == Some(Ordering::Equal) {
         return Some(bins - 1);

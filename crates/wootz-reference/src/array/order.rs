@@ -24,6 +24,7 @@ pub(super) fn natural(a: Number, b: Number) -> Ordering {
 }
 
 /// The unsigned number of a real key's width that has the natural order.
+#[inline(always)]
 pub(super) fn rank(dtype: DType, key: &[u8]) -> u64 {
     let bits = key.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
     let top = 1 << (8 * key.len() - 1);

@@ -123,6 +123,16 @@ impl<'a> Region<'a> {
         self.download(self.start, image)
     }
 
+    /// Copies to the bytes from `at` on, counted from the lowest element.
+    pub(crate) fn write_at(&self, at: usize, bytes: &[u8]) -> Result<()> {
+        self.upload(self.start + at, bytes)
+    }
+
+    /// The reverse of [`Self::write_at`].
+    pub(crate) fn read_at(&self, at: usize, bytes: &mut [u8]) -> Result<()> {
+        self.download(self.start + at, bytes)
+    }
+
     /// The first changed byte of the guard zones, counted from the lowest element.
     pub(crate) fn damaged_guard(&self) -> Result<Option<isize>> {
         for from in [self.start - GUARD_BYTES, self.start + self.size] {

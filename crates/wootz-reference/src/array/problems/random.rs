@@ -5,6 +5,7 @@ use wootz_core::array::Role::*;
 use wootz_core::array::{Algorithm, ArrayProblem, Bins, Fold, Order, Source};
 use wootz_core::{DType, ReduceOp};
 
+use super::packed::INDEX;
 use super::{Item, Part, Shape, edited, for_each, packed, scrambled};
 use crate::array::cxx::{self, Snippet};
 
@@ -87,8 +88,6 @@ pub fn random(rng: &mut Rng, kind: Kind, limits: &Limits) -> ArrayProblem {
 fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
-
-const INDEX: Item = Item(DType::I64, 1);
 
 /// One attempt, which fails if the types do not suit the algorithm.
 struct Draw<'a> {
