@@ -11,6 +11,7 @@ mod merge_sort;
 mod place;
 mod plan;
 mod recipe;
+mod scan;
 mod search;
 mod sort;
 mod top_k;
@@ -18,8 +19,8 @@ mod user;
 
 pub(crate) use plan::Plan;
 pub(crate) use recipe::Recipe;
+use wootz_core::Result;
 use wootz_core::array::{Algorithm, ArrayProblem, Order};
-use wootz_core::{Error, Result};
 
 use crate::target::Target;
 
@@ -36,19 +37,19 @@ pub(crate) fn select<'a>(
     Ok(recipe)
 }
 
-#[allow(clippy::match_same_arms)]
 fn add_steps(recipe: &mut Recipe<'_>) -> Result<()> {
-    let missing = Err(Error::Unavailable(format!("the GPU has no {} yet", recipe.problem)));
     match recipe.problem.algorithm() {
-        Algorithm::Reduce { .. } => missing,
-        Algorithm::ArgReduce { .. } => missing,
-        Algorithm::Scan { .. } => missing,
-        Algorithm::ReduceByKey { .. } => missing,
-        Algorithm::Runs { .. } => missing,
-        Algorithm::DecodeRuns => missing,
-        Algorithm::Select { .. } => missing,
-        Algorithm::Split { .. } => missing,
-        Algorithm::CheckSegments { .. } => missing,
+        Algorithm::Reduce { .. }
+        | Algorithm::ArgReduce { .. }
+        | Algorithm::Scan { .. }
+        | Algorithm::ReduceByKey { .. } => scan::fold(recipe),
+        Algorithm::Runs { repeated_only, same } => {
+            scan::runs(recipe, *repeated_only, same.as_ref())
+        }
+        Algorithm::DecodeRuns => scan::decode_runs(recipe),
+        Algorithm::Select { test, partition } => scan::select(recipe, test.as_ref(), *partition),
+        Algorithm::Split { tests } => scan::split(recipe, tests),
+        Algorithm::CheckSegments { len } => scan::check_segments(recipe, *len),
 
         Algorithm::Sort { order: Order::Natural { descending, bits } } => {
             sort::plan(recipe, *descending, bits.clone())

@@ -7,6 +7,7 @@ mod card;
 mod compile;
 mod emulator;
 mod kinds;
+mod scan;
 mod selection;
 mod sort;
 

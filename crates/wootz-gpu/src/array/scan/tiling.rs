@@ -1,0 +1,243 @@
+//! The shape of a tile (tiles.cuh), and how tiles learn of those before them (look_back.cuh).
+
+use super::{Array, Call, EngineCall, Recipe, published};
+use crate::array::place::Base;
+
+/// What a kernel may declare.
+const STATIC_SHARED_BYTES: usize = 48 << 10;
+/// The most values that a tile folds into what goes before it.
+const MAX_PARTS: usize = 16;
+/// Larger items that are only moved stay out of shared memory.
+pub(super) const MAX_CARRIED_BYTES: usize = 16;
+/// Of such items in a tile, so that a few huge ones still spread over the device.
+const UNSTAGED_TILE_BYTES: usize = 256 << 10;
+/// Up to here, a second reading comes from L2.
+const CACHED_BYTES: usize = 16 << 20;
+
+/// tiles.cuh has the same list.
+#[derive(Clone, Copy, PartialEq)]
+enum Link {
+    Alone,
+    LookBack,
+    Totals,
+    AfterTotals,
+}
+
+/// What a kernel keeps for a tile.
+#[derive(Default)]
+pub(super) struct Footprint {
+    /// The size of an item in each array that is in shared memory.
+    pub staged: Vec<usize>,
+    /// The size of an item that is moved without passing through there.
+    pub unstaged: usize,
+    /// Whether it lists positions.
+    pub has_list: bool,
+    /// The size of what is scanned across threads and tiles.
+    pub carry: usize,
+}
+
+impl Footprint {
+    /// With an array whose items are only moved.
+    pub fn carrying(mut self, items: &Array) -> Self {
+        match items.item_bytes() {
+            bytes @ ..=MAX_CARRIED_BYTES => self.staged.push(bytes),
+            bytes => self.unstaged = bytes,
+        }
+        self
+    }
+
+    fn item_bytes(&self) -> usize {
+        self.staged.iter().sum::<usize>() + 2 * usize::from(self.has_list)
+    }
+
+    fn shared_bytes(&self, Shape { threads, items, .. }: Shape) -> usize {
+        // Masks, the scan's values, a tile's neighbours and such.
+        let others = threads * items.div_ceil(32) * 8 + 2 * MAX_PARTS * self.carry + 512;
+        threads * items * self.item_bytes() + others
+    }
+
+    /// The largest shape within these that fits.
+    fn fit(&self, mut threads: usize, most_items: usize) -> Shape {
+        let in_pack = |&bytes: &usize| if bytes.is_power_of_two() { 16 / bytes } else { 1 };
+        let group = self.staged.iter().map(in_pack).fold(4, usize::min).max(1);
+        let fits = |&shape: &Shape| self.shared_bytes(shape) <= STATIC_SHARED_BYTES;
+        loop {
+            let odd = (1..=most_items / group).rev().filter(|groups| groups % 2 == 1);
+            match odd.map(|groups| Shape { threads, items: groups * group, group }).find(fits) {
+                Some(shape) => return shape,
+                None => threads /= 2,
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Shape {
+    pub threads: usize,
+    /// Of a thread, which reaches `group` at a time.
+    pub items: usize,
+    group: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Tiling {
+    pub shape: Shape,
+    pub tiles: usize,
+    len: usize,
+    tile_items: usize,
+    resident_blocks: usize,
+    carry: usize,
+    may_read_twice: bool,
+    is_alone: bool,
+    ahead: usize,
+}
+
+impl Tiling {
+    /// Offers the shapes that suit `len` items.
+    pub fn choose(recipe: &mut Recipe<'_>, len: usize, footprint: &Footprint) -> Self {
+        let bytes = footprint.staged.iter().sum::<usize>().max(1);
+        let is_cached = len.saturating_mul(bytes) <= CACHED_BYTES;
+        let choices: &[_] = if is_cached {
+            &[
+                (256, 20, true, 0),
+                (256, 12, true, 0),
+                (256, 28, true, 0),
+                (128, 20, true, 0),
+                (128, 28, true, 0),
+                (512, 20, true, 0),
+                (256, 20, false, 0),
+                (512, 20, false, 0),
+                (256, 12, false, 0),
+            ]
+        } else {
+            &[
+                (256, 28, false, 0),
+                (256, 28, false, 4),
+                (256, 28, false, 12),
+                (256, 44, false, 0),
+                (256, 44, false, 4),
+                (128, 28, false, 0),
+                (128, 28, false, 4),
+                (128, 60, false, 0),
+                (128, 60, false, 4),
+                (256, 20, false, 0),
+                (256, 20, false, 4),
+                (512, 20, false, 4),
+            ]
+        };
+        let mut tilings = Vec::new();
+        for &(threads, items, may_read_twice, ahead) in choices {
+            let tiling = Self::new(recipe, len, footprint, footprint.fit(threads, items));
+            let ahead = (ahead << 20) / bytes / tiling.tile_items * tiling.tile_items;
+            let tiling = Self { may_read_twice, ahead, ..tiling };
+            if !tilings.contains(&tiling) {
+                tilings.push(tiling);
+            }
+        }
+        recipe.choose(&tilings)
+    }
+
+    /// One shape, for a kernel that is not worth tuning.
+    pub fn plain(recipe: &Recipe<'_>, len: usize, footprint: &Footprint) -> Self {
+        Self::new(recipe, len, footprint, footprint.fit(256, 16))
+    }
+
+    fn new(recipe: &Recipe<'_>, len: usize, footprint: &Footprint, shape: Shape) -> Self {
+        let unstaged = (UNSTAGED_TILE_BYTES / footprint.unstaged.max(1)).max(1);
+        let tile_items = (shape.threads * shape.items).min(unstaged.next_multiple_of(16));
+        let largest = footprint.staged.iter().copied().max().unwrap_or(0);
+        let registers = (32 + 2 * footprint.carry + largest / 8 * 4).min(255);
+        let shared_bytes = footprint.shared_bytes(shape);
+        Self {
+            shape,
+            tiles: len.div_ceil(tile_items).max(1),
+            len,
+            tile_items,
+            resident_blocks: recipe.target.resident_blocks(shape.threads, registers, shared_bytes),
+            carry: footprint.carry,
+            may_read_twice: true,
+            is_alone: false,
+            ahead: 0,
+        }
+    }
+
+    /// Makes each tile whole rows, so that it needs nothing of the others, unless that wastes much.
+    pub fn prefer_whole_rows(&mut self, row_len: usize, footprint: &Footprint) {
+        let bits = footprint.staged.iter().fold(16, |bits, bytes| bits | (bytes * row_len));
+        let aligned = row_len * (16 >> bits.trailing_zeros());
+        let tile_items = self.tile_items / aligned * aligned;
+        if tile_items * 4 >= self.tile_items * 3 {
+            (self.tile_items, self.is_alone, self.ahead) = (tile_items, true, 0);
+            self.tiles = self.len.div_ceil(tile_items);
+        }
+    }
+
+    /// The start of a call, with what tiles.cuh needs.
+    pub fn call(&self, entry: &'static str, file: &'static str) -> Call {
+        let Shape { threads, items, group } = self.shape;
+        Call::new(entry, file, threads)
+            .constant("ITEMS", items)
+            .constant("GROUP", group)
+            .constant("BLOCKS", self.resident_blocks)
+            .constant("MAX_PARTS", MAX_PARTS)
+            .constant("MAX_CARRIED_BYTES", MAX_CARRIED_BYTES)
+            .alias("Mask", if items < 32 { "u32" } else { "u64" })
+            .publishes(self.carry)
+            .number("len", self.len)
+            .number("tile_items", self.tile_items)
+            .number("ahead", self.ahead)
+    }
+
+    /// Queues a kernel whose tiles need nothing of one another.
+    pub fn launch_alone(self, recipe: &mut Recipe<'_>, call: Call) {
+        Self { is_alone: true, ..self }.launch(recipe, call);
+    }
+
+    /// Queues a kernel, and whatever must go before it.
+    pub fn launch(self, recipe: &mut Recipe<'_>, call: Call) {
+        let Self { tiles, shape: Shape { threads, items, .. }, .. } = self;
+        let (links, how): (&[_], _) = if self.is_alone || tiles == 1 {
+            (&[Link::Alone], "each on its own")
+        } else if self.may_read_twice && tiles <= MAX_PARTS * recipe.target.warp_size {
+            // It takes as many launches as clearing and looking back, and no block waits.
+            (&[Link::Totals, Link::AfterTotals], "totalled first")
+        } else {
+            (&[Link::LookBack], "looking back")
+        };
+        let ahead = self.ahead / self.tile_items;
+        recipe.note(format!("tiles of {threads} x {items}, {how}, {ahead} ahead"));
+        // Every level of the tree has less than a sixteenth of the nodes of the one below.
+        let nodes = if links == [Link::Alone] { 0 } else { tiles + tiles / 16 };
+        let [ticket, nodes] = published(recipe, self.carry, nodes);
+        if links == [Link::LookBack] {
+            recipe.clear(&ticket, &nodes);
+        }
+        let call = call.pointer("ticket", &ticket).pointer("published", &nodes);
+        for &link in links {
+            recipe.launch(call.clone().number("link", link as usize), tiles);
+        }
+    }
+}
+
+/// The same items in the same order, in rows that are as long as they can be. It is aligned only if
+/// no 16 bytes straddle two rows or, where there are rows, two items.
+pub(super) fn flattened(recipe: &Recipe<'_>, mut array: Array) -> Array {
+    while let Some(&(extent, step)) = array.rows.last()
+        && (array.len == 1 || array.step.checked_mul(array.len as isize) == Some(step))
+    {
+        array.step = if array.len == 1 { step } else { array.step };
+        array.len *= extent;
+        array.rows.pop();
+    }
+    let (inputs, outputs) = recipe.problem.stated();
+    let mut bits = match array.address.base {
+        Base::Input(index) => inputs[index].alignment | 16,
+        Base::Output(index) => outputs[index].alignment | 16,
+        Base::Workspace => array.alignment,
+    };
+    for &(_, step) in &array.rows {
+        let is_split = 16 % array.item_bytes() != 0;
+        bits |= step.unsigned_abs() | (array.len * array.item_bytes()) | usize::from(is_split);
+    }
+    Array { alignment: 1 << bits.trailing_zeros(), ..array }
+}
