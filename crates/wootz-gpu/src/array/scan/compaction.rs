@@ -50,7 +50,7 @@ fn classify(
     let call = call
         .code(format_args!("#define WOOTZ_FIRST_TEST {first}"))
         .constant("TESTS", tests.len().max(1))
-        .switch("SPLITS", tests.len() == 2)
+        .switch("WOOTZ_SPLITS", tests.len() == 2)
         .index(tested.len)
         .array("tested", tested)
         .optional("values", values)

@@ -90,7 +90,7 @@ impl Folding {
         arrange: impl Fn(Array) -> Array,
     ) -> Call {
         let mut call =
-            call.code(&self.definitions).index(self.count).switch("REDUCES", self.reduces);
+            call.code(&self.definitions).index(self.count).switch("WOOTZ_REDUCES", self.reduces);
         call = self.flags.iter().fold(call, |call, &(name, value)| call.flag(name, value));
         if let Some((dtype, width)) = self.initial {
             call = call.scalars("initial", dtype, 0..width);

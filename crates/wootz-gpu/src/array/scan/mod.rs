@@ -39,9 +39,7 @@ pub(super) fn fold(recipe: &mut Recipe<'_>) -> Result<()> {
 
 /// What the engine's kernels share in how they are called.
 trait EngineCall {
-    /// Defines `WOOTZ_{name}` as 0 or 1, for what decides which fields there are.
-    fn switch(self, name: &str, is_on: bool) -> Self;
-    /// A field, if there is an array, and a switch of its name that says so.
+    /// A field, if there is an array, and the switch `WOOTZ_{NAME}` that says so.
     fn optional(self, name: &str, array: Option<&Array>) -> Self;
     /// Defines `Index`, which can count twice this far.
     fn index(self, count: usize) -> Self;
@@ -50,12 +48,8 @@ trait EngineCall {
 }
 
 impl EngineCall for Call {
-    fn switch(self, name: &str, is_on: bool) -> Self {
-        self.code(format_args!("#define WOOTZ_{name} {}", u8::from(is_on)))
-    }
-
     fn optional(self, name: &str, array: Option<&Array>) -> Self {
-        let call = self.switch(&name.to_uppercase(), array.is_some());
+        let call = self.switch(&format!("WOOTZ_{}", name.to_uppercase()), array.is_some());
         array.into_iter().fold(call, |call, array| call.array(name, array))
     }
 

@@ -46,7 +46,7 @@ impl Team {
             .constant("LANES", self.lanes)
             .constant("UNROLL", self.unroll)
             .constant("PACK", self.pack)
-            .switch("JOINS_PIECES", joins)
+            .switch("WOOTZ_JOINS_PIECES", joins)
             .array("values", values)
             .optional("states", states)
             .number("rows", rows)

@@ -44,8 +44,8 @@ pub(super) fn plan(recipe: &mut Recipe<'_>, folding: &Folding) -> Result<()> {
         .describe(call, recipe, |output| flattened(recipe, output))
         .array("values", &values)
         .optional("keys", keys.as_ref())
-        .switch("ROWS", has_rows)
-        .switch("SEGMENTS", segments.is_some())
+        .switch("WOOTZ_ROWS", has_rows)
+        .switch("WOOTZ_SEGMENTS", segments.is_some())
         .number("row_len", row_len);
     if let Some([begins, ends]) = &segments {
         if folding.reduces {
