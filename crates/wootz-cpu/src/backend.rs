@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wootz_core::tensor::Work;
+use wootz_core::tensor::{TensorProblem, Work};
 use wootz_core::{
     Arguments, Backend, Buffer, DType, DeviceInfo, DeviceKind, Executable, HostAllocation,
     PlanOptions, Precision, Problem, Result, Roofline, Stream, environment, invalid,
@@ -134,23 +134,32 @@ impl Backend for Cpu {
     }
 
     fn plan(&self, problem: &Problem, options: &PlanOptions) -> Result<Box<dyn Executable>> {
-        let problem = match problem {
-            Problem::Tensor(problem) => problem,
-            Problem::Array(problem) => return crate::array::plan(&self.machine, problem, options),
-        };
+        match problem {
+            Problem::Tensor(problem) => Ok(self.machine.plan_tensor(problem, options)),
+            Problem::Array(problem) => crate::array::plan(&self.machine, problem, options),
+        }
+    }
+}
+
+impl Machine {
+    pub fn plan_tensor(
+        &self,
+        problem: &TensorProblem,
+        options: &PlanOptions,
+    ) -> Box<dyn Executable> {
         let canonical = problem.canonical();
         let request = Request {
-            machine: &self.machine,
+            machine: self,
             types: &canonical.types,
             origin: &canonical.origin,
             workspace_limit: options.workspace_limit.unwrap_or(problem.default_workspace_limit()),
             candidate: options.candidate,
         };
         match &canonical.work {
-            Work::Nothing => Ok(Box::new(Idle)),
-            Work::Contraction(contraction) => Ok(matrix::plan(&request, contraction)),
-            Work::Map(work) => Ok(map::plan(&request, work)),
-            Work::Reduction(work) => Ok(reduce::plan(&request, work)),
+            Work::Nothing => Box::new(Idle),
+            Work::Contraction(contraction) => matrix::plan(&request, contraction),
+            Work::Map(work) => map::plan(&request, work),
+            Work::Reduction(work) => reduce::plan(&request, work),
         }
     }
 }

@@ -20,6 +20,7 @@ mod tests;
 mod threads;
 mod tile;
 
+pub use array::ScanKind;
 pub use backend::{Cpu, CpuOptions};
 pub use isa::Isa;
 pub use threads::Pool;

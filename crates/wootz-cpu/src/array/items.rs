@@ -46,6 +46,11 @@ impl Items {
         Self { start: self.at(range.start), len: range.end - range.start, ..self }
     }
 
+    #[inline]
+    pub fn reversed(self) -> Self {
+        Self { start: self.at(self.len.saturating_sub(1)), step: -self.step, ..self }
+    }
+
     /// Copies every item to the same place in `to`.
     ///
     /// # Safety
@@ -57,13 +62,16 @@ impl Items {
             if self.is_packed() && to.is_packed() {
                 return to.start.copy_from(self.start, self.len * self.size);
             }
+            // Reading backwards is vectorised, and writing backwards is not.
+            let (this, to) =
+                if to.step < 0 { (self.reversed(), to.reversed()) } else { (self, to) };
             let word = 1 << (self.size | 16).trailing_zeros();
             if self.size > 4 * word {
-                return (0..self.len).for_each(|at| to.at(at).copy_from(self.at(at), self.size));
+                return (0..self.len).for_each(|at| to.at(at).copy_from(this.at(at), self.size));
             }
             for skip in (0..self.size).step_by(word) {
-                let (from, target) = (self.start.wrapping_add(skip), to.start.wrapping_add(skip));
-                copy_strided(word, from, self.step, target, to.step, self.len);
+                let (from, target) = (this.start.wrapping_add(skip), to.start.wrapping_add(skip));
+                copy_strided(word, from, this.step, target, to.step, self.len);
             }
         }
     }
@@ -164,6 +172,11 @@ pub(super) struct Rows<'a> {
 }
 
 impl Rows<'_> {
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.extents.iter().product()
+    }
+
     #[inline]
     pub fn row(&self, row: usize) -> Items {
         let offset = self.operand.row_offset(self.extents, row);

@@ -1,13 +1,30 @@
 //! Array algorithms on the host.
-#![allow(dead_code)]
 
+mod arg_reduce;
+mod bits;
+mod closures;
+mod columns;
+mod compress;
+mod folder;
+mod histogram;
 mod items;
+#[cfg(target_arch = "x86_64")]
+mod lanes;
+mod line;
 mod order;
 mod pieces;
+mod ranges;
+mod reduce;
+mod relay;
+mod runs;
+mod scan;
+mod select;
 
 use wootz_core::array::{Algorithm, ArrayProblem, Role};
-use wootz_core::{Arguments, Error, Executable, PlanOptions, Result, Stream};
+use wootz_core::{Arguments, Executable, PlanOptions, Result, Stream};
 
+pub use self::closures::ScanKind;
+use self::folder::Builtin;
 use self::items::Run;
 use crate::backend::Machine;
 
@@ -40,13 +57,31 @@ pub(crate) fn plan(
 ) -> Result<Box<dyn Executable>> {
     problem.check_for_host()?;
     let method: Box<dyn Method> = match *problem.algorithm() {
+        Algorithm::Reduce { initial, .. } => {
+            Box::new(reduce::Reduce::new(machine, problem, initial)?)
+        }
+        Algorithm::ArgReduce { largest } => {
+            Box::new(arg_reduce::ArgReduce::new(machine, problem, largest))
+        }
+        Algorithm::Scan { exclusive, initial, .. } => {
+            Box::new(scan::BuiltinScan::new(machine, problem, exclusive, initial))
+        }
+        Algorithm::ReduceByKey { .. } => {
+            Box::new(runs::ReduceByKey(Builtin::of(machine.isa, problem)))
+        }
+        Algorithm::Runs { repeated_only, .. } => Box::new(runs::Runs { repeated_only }),
+        Algorithm::DecodeRuns => Box::new(ranges::DecodeRuns),
+        Algorithm::Select { partition, .. } => Box::new(select::Select { partition }),
+        Algorithm::Histogram { bins, closed } => {
+            Box::new(histogram::Histogram::new(machine, problem, bins, closed))
+        }
+        Algorithm::CopyRanges | Algorithm::CopyBuffers => Box::new(ranges::Copies),
         Algorithm::CheckSegments { len } => Box::new(CheckSegments { len }),
-
         Algorithm::Sort { .. }
         | Algorithm::TopK { .. }
         | Algorithm::Merge { .. }
         | Algorithm::Search { .. } => order::plan(machine, problem),
-        _ => return Err(Error::Unavailable(format!("the CPU has no {problem} yet"))),
+        Algorithm::Split { .. } | Algorithm::ForEach { .. } => unreachable!("C++ was refused"),
     };
     Ok(Box::new(Plan { machine: machine.clone(), problem: problem.clone(), method }))
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use wootz_core::array::{Role, check_segment};
 use wootz_core::{DType, Result};
 
+use super::bits::Bits;
 use super::items::{Items, Rows, Run};
 use crate::backend::Machine;
 use crate::simd::{vectorised, with_simd};
@@ -37,6 +38,8 @@ pub(super) struct Pieces {
     pub len: usize,
     /// The begins and the ends.
     pub segments: Option<[Items; 2]>,
+    /// Whether some item between two segments is in neither.
+    pub has_gaps: bool,
 }
 
 impl Pieces {
@@ -46,7 +49,12 @@ impl Pieces {
     /// The run's offsets are readable, and stay as they are while the result is used.
     pub unsafe fn new(machine: &Machine, run: Run<'_>, len: usize) -> Result<Self> {
         let Some(begins) = run.find_input(Role::Begins) else {
-            return Ok(Self { count: run.problem.row_count(), len, segments: None });
+            return Ok(Self {
+                count: run.problem.row_count(),
+                len,
+                segments: None,
+                has_gaps: false,
+            });
         };
         // SAFETY: the caller's promise is passed on.
         unsafe { Self::segmented(machine, [begins.first, run.input(Role::Ends).first], len) }
@@ -55,39 +63,77 @@ impl Pieces {
     /// As [`Self::new`], for these begins and ends.
     pub unsafe fn segmented(machine: &Machine, segments: [Items; 2], len: usize) -> Result<Self> {
         // SAFETY: the caller's promise is passed on.
-        unsafe {
-            if let Err(bad) = survey(machine, segments, len)? {
-                check_segment(bad, bounds(segments, bad), len)?;
-            }
-        }
-        Ok(Self { count: segments[0].len, len, segments: Some(segments) })
+        let covered = match unsafe { survey(machine, segments, len) }? {
+            Ok(covered) => covered,
+            // SAFETY: as above.
+            Err(bad) => check_segment(bad, unsafe { bounds(segments, bad) }, len).map(|()| 0)?,
+        };
+        let pieces =
+            Self { count: segments[0].len, len, segments: Some(segments), has_gaps: false };
+        Ok(Self { has_gaps: covered < pieces.extent().len(), ..pieces })
     }
 
     /// Piece `index`, which is below `count`.
     #[inline]
     pub fn get(&self, index: usize) -> Piece {
+        match self.segments {
+            None => Piece { row: index, range: 0..self.len, segment: 0 },
+            Some(_) => Piece { row: 0, range: self.span(index), segment: index },
+        }
+    }
+
+    /// A piece's positions when the rows are laid end to end.
+    #[inline]
+    pub fn span(&self, index: usize) -> Range<usize> {
         let Some([begins, ends]) = self.segments else {
-            return Piece { row: index, range: 0..self.len, segment: 0 };
+            return index * self.len..(index + 1) * self.len;
         };
         assert!(index < self.count);
         // SAFETY: whoever made `self` vouched for the offsets, which are not negative.
         let read = |offsets: Items| unsafe {
-            match offsets.size {
+            match begins.size {
                 4 => offsets.at(index).cast::<u32>().read() as usize,
                 _ => offsets.at(index).cast::<u64>().read() as usize,
             }
         };
-        Piece { row: 0, range: read(begins)..read(ends), segment: index }
+        read(begins)..read(ends)
+    }
+
+    /// From the first span's start to the last one's end.
+    pub fn extent(&self) -> Range<usize> {
+        self.count.checked_sub(1).map_or(0..0, |last| self.span(0).start..self.span(last).end)
     }
 
     /// The first piece of which `is_early` is false, if it is true of all before and none after.
     pub fn partition_point(&self, is_early: impl Fn(&Piece) -> bool) -> usize {
-        let (mut low, mut high) = (0, self.count);
-        while low < high {
-            let middle = low.midpoint(high);
-            if is_early(&self.get(middle)) { low = middle + 1 } else { high = middle }
-        }
-        low
+        bisect(0..self.count, |index| is_early(&self.get(index)))
+    }
+
+    /// The same among some of the pieces, by their spans.
+    #[inline]
+    pub fn search(&self, among: Range<usize>, is_early: impl Fn(Range<usize>) -> bool) -> usize {
+        bisect(among, |index| is_early(self.span(index)))
+    }
+
+    /// The parts of `range` that lie in pieces.
+    pub fn overlaps(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let first = self.search(0..self.count, |span| span.end <= range.start);
+        let spans = (first..self.count).map(|index| self.span(index));
+        let spans = spans.take_while(move |span| span.start < range.end);
+        spans.map(move |span| span.start.max(range.start)..span.end.min(range.end))
+    }
+
+    /// Where pieces begin in a strip. `next` is the first that may, if that is known, and becomes
+    /// the same for the following strip.
+    pub fn begins_in(&self, strip: Range<usize>, next: &mut Option<usize>) -> Bits {
+        let mut index =
+            next.unwrap_or_else(|| self.search(0..self.count, |span| span.start < strip.start));
+        let pieces = *self;
+        let begins = (index..self.count).map(|index| pieces.span(index).start - strip.start);
+        let bits =
+            Bits::from_ascending(begins.take_while(|&at| at < strip.len()).inspect(|_| index += 1));
+        *next = Some(index);
+        bits
     }
 
     /// The whole pieces that one of `tasks` takes, so that all take about as long if a piece
@@ -108,6 +154,15 @@ impl Pieces {
         };
         start(task)..start(task + 1)
     }
+}
+
+#[inline]
+fn bisect(mut among: Range<usize>, is_early: impl Fn(usize) -> bool) -> usize {
+    while !among.is_empty() {
+        let middle = among.start.midpoint(among.end);
+        if is_early(middle) { among.start = middle + 1 } else { among.end = middle }
+    }
+    among.start
 }
 
 /// The previous segment's end, and this one's begin and end.

@@ -2,10 +2,8 @@
 
 use std::marker::PhantomData;
 
-use wootz_core::BinaryOp;
-
 use crate::simd::{Real, Simd, Vector, intrinsics};
-use crate::strip::{Fold, Number};
+use crate::strip::Fold;
 
 /// Lanes of one fold. Safety is as for [`Vector`].
 pub(super) trait Register: Copy {
@@ -58,20 +56,7 @@ impl<S: Simd, F: Fold<Value: Real>> Register for Wide<S, F> {
                 None => self.0.store(to),
             }
         }
-        fn join(self, other: Self) -> Self {
-            let (a, b) = (self.0, other.0);
-            // The extremes are worked out as in `Number::least` and `Number::greatest`.
-            let vector = match F::OP {
-                BinaryOp::Add => a.add(b),
-                BinaryOp::Mul => a.mul(b),
-                BinaryOp::Min => a.pick_less(b).or(b.pick_less(a)),
-                _ => {
-                    let (one, two) = (a.pick_greater(b), b.pick_greater(a));
-                    one.or(two).xor(one.xor(two).and(Vector::splat(F::Value::NO_TERM)))
-                }
-            };
-            Self(vector, PhantomData)
-        }
+        fn join(self, other: Self) -> Self { Self(self.0.join(other.0, F::OP), PhantomData) }
         fn total(self) -> F::Value {
             let mut fold = self;
             for distance in [8, 4, 2, 1] {

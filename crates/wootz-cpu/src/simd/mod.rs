@@ -14,6 +14,7 @@ mod tests;
 use std::ops::{Add, Mul, Neg, Sub};
 
 use half::f16;
+use wootz_core::BinaryOp;
 
 pub(crate) use portable::Portable;
 #[cfg(target_arch = "x86_64")]
@@ -135,6 +136,22 @@ pub(crate) trait Vector: Copy + 'static {
     unsafe fn and(self, other: Self) -> Self;
     unsafe fn or(self, other: Self) -> Self;
     unsafe fn xor(self, other: Self) -> Self;
+    /// A constant fold in each lane. The extremes are as `Number::least` and `greatest` have them.
+    #[inline(always)]
+    unsafe fn join(self, other: Self, op: BinaryOp) -> Self {
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            match op {
+                BinaryOp::Add => self.add(other),
+                BinaryOp::Mul => self.mul(other),
+                BinaryOp::Min => self.pick_less(other).or(other.pick_less(self)),
+                _ => {
+                    let (one, two) = (self.pick_greater(other), other.pick_greater(self));
+                    one.or(two).xor(one.xor(two).and(Self::splat(-Self::Scalar::default())))
+                }
+            }
+        }
+    }
 
     /// Exchanges lanes that are `distance` apart: a constant power of two below `LANES`.
     unsafe fn exchange(self, distance: usize) -> Self;

@@ -137,7 +137,7 @@ macro_rules! integers {
         }
     )*};
 }
-integers!(i64, u64);
+integers!(i32, i64, u64);
 
 /// Evaluates `$body` with `$number` standing for the [`Number`] of `$arithmetic`.
 macro_rules! with_number {

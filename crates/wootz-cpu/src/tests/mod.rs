@@ -1,8 +1,10 @@
 //! The map and reduce engines against the reference, and the thread team's promises.
 
+mod closures;
 mod map;
 mod reduce;
 pub(crate) mod scaling;
+mod scan;
 mod threads;
 
 use fastrand::Rng;

@@ -171,6 +171,8 @@ impl Rounded {
         };
         let error = if error.is_finite() { error } else { 0.0 };
         let value = if accumulator.is_complex() { value } else { value.re.into() };
-        (value, (exponent <= most_exponent).then_some(error))
+        // Which parts of a complex product an infinity or NaN spoils depends on the order.
+        let is_spoilt = self.op == ReduceOp::Prod && accumulator.is_complex() && !value.is_finite();
+        (value, (exponent <= most_exponent && !is_spoilt).then_some(error))
     }
 }

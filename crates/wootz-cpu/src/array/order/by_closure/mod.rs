@@ -200,7 +200,9 @@ impl Cpu {
 
     /// The result must not outlive the offsets.
     fn pieces_at(&self, offsets: Option<&[usize]>, len: usize) -> Result<Pieces> {
-        let Some(offsets) = offsets else { return Ok(Pieces { count: 1, len, segments: None }) };
+        let Some(offsets) = offsets else {
+            return Ok(Pieces { count: 1, len, segments: None, has_gaps: false });
+        };
         let count = offsets.len().checked_sub(1).ok_or_else(|| invalid!("there are no offsets"))?;
         let (size, start) = (size_of::<usize>(), offsets.as_ptr().cast_mut().cast());
         let dtype = if size == 4 { DType::U32 } else { DType::U64 };

@@ -1,0 +1,147 @@
+//! Packs the marked items of a strip together.
+
+use super::bits::Bits;
+use crate::Isa;
+use crate::strip::with_word;
+
+/// Copies those of `count` items of `size` bytes whose bits are set, of which there are `chosen`.
+///
+/// # Safety
+/// `from` has the items, and `to` has room for the chosen and a cache line more. They do not
+/// overlap, and the processor has the instructions.
+pub(super) unsafe fn compress(
+    isa: Isa,
+    size: usize,
+    [count, chosen]: [usize; 2],
+    bits: &Bits,
+    mut from: *const u8,
+    mut to: *mut u8,
+) {
+    let mut rest = *bits;
+    // SAFETY: the caller's promise is passed on, and no bit lies past the items.
+    unsafe {
+        if chosen == count {
+            return to.copy_from_nonoverlapping(from, count * size);
+        }
+        #[cfg(target_arch = "x86_64")]
+        if isa != Isa::Portable && matches!(size, 1 | 2 | 4 | 8) && 64 * chosen >= count {
+            let words = &bits.0[..count / 64];
+            to = match isa {
+                Isa::Avx512 => x86::avx512(size, words, from, to),
+                _ => x86::avx2(size, words, from, to),
+            };
+            if count.is_multiple_of(64) {
+                return;
+            }
+            rest = Bits::default();
+            rest.0[0] = bits.0[words.len()];
+            from = from.add(words.len() * 64 * size);
+        }
+        let _ = (isa, &mut rest, &mut from);
+        let mut each = |size: usize| {
+            rest.for_each(|at| {
+                to.copy_from_nonoverlapping(from.add(at * size), size);
+                to = to.add(size);
+            });
+        };
+        match size {
+            1 | 2 | 4 | 8 | 16 => with_word!(size, Word => each(size_of::<Word>())),
+            _ => each(size),
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+
+    /// For each byte, the numbers of its set bits, one to a byte.
+    static SET_BITS: [u64; 256] = {
+        let (mut table, mut byte) = ([0; 256], 1_usize);
+        while byte < 256 {
+            table[byte] = table[byte & (byte - 1)] << 8 | byte.trailing_zeros() as u64;
+            byte += 1;
+        }
+        table
+    };
+
+    /// Calls `step(bits, from, to)` for each register of `LANES` items, and returns their end.
+    #[inline(always)]
+    unsafe fn by_registers<const SIZE: usize, const LANES: usize>(
+        words: &[u64],
+        mut from: *const u8,
+        mut to: *mut u8,
+        step: impl Fn(usize, *const u8, *mut u8),
+    ) -> *mut u8 {
+        for word in words {
+            for register in 0..64 / LANES {
+                let bits = (word >> (register * LANES)) as usize & ((1 << LANES) - 1);
+                step(bits, from, to);
+                from = from.wrapping_add(LANES * SIZE);
+                to = to.wrapping_add(bits.count_ones() as usize * SIZE);
+            }
+        }
+        to
+    }
+
+    #[target_feature(enable = "avx512f,avx512bw,avx512vl,popcnt")]
+    pub unsafe fn avx512(size: usize, words: &[u64], from: *const u8, to: *mut u8) -> *mut u8 {
+        // SAFETY: as for `compress`.
+        unsafe {
+            match size {
+                4 => by_registers::<4, 16>(words, from, to, |bits, from, to| {
+                    let items = _mm512_loadu_si512(from.cast());
+                    _mm512_storeu_si512(
+                        to.cast(),
+                        _mm512_mask_compress_epi32(items, bits as u16, items),
+                    );
+                }),
+                8 => by_registers::<8, 8>(words, from, to, |bits, from, to| {
+                    let items = _mm512_loadu_si512(from.cast());
+                    _mm512_storeu_si512(
+                        to.cast(),
+                        _mm512_mask_compress_epi64(items, bits as u8, items),
+                    );
+                }),
+                _ => avx2(size, words, from, to),
+            }
+        }
+    }
+
+    #[target_feature(enable = "avx2,popcnt")]
+    pub unsafe fn avx2(size: usize, words: &[u64], from: *const u8, to: *mut u8) -> *mut u8 {
+        let order = |bits: usize| _mm_cvtsi64_si128(SET_BITS[bits] as i64);
+        // Each number `n` becomes the pair `2n, 2n + 1`.
+        let halves = |bits| {
+            let doubled = _mm_add_epi8(order(bits), order(bits));
+            _mm_unpacklo_epi8(doubled, _mm_add_epi8(doubled, _mm_set1_epi8(1)))
+        };
+        // SAFETY: as for `compress`.
+        unsafe {
+            let permute = |order, from: *const u8, to: *mut u8| {
+                let items = _mm256_loadu_si256(from.cast());
+                _mm256_storeu_si256(
+                    to.cast(),
+                    _mm256_permutevar8x32_epi32(items, _mm256_cvtepu8_epi32(order)),
+                );
+            };
+            match size {
+                1 => by_registers::<1, 8>(words, from, to, |bits, from, to| {
+                    _mm_storeu_si64(to, _mm_shuffle_epi8(_mm_loadu_si64(from), order(bits)));
+                }),
+                2 => by_registers::<2, 8>(words, from, to, |bits, from, to| {
+                    _mm_storeu_si128(
+                        to.cast(),
+                        _mm_shuffle_epi8(_mm_loadu_si128(from.cast()), halves(bits)),
+                    );
+                }),
+                4 => by_registers::<4, 8>(words, from, to, |bits, from, to| {
+                    permute(order(bits), from, to)
+                }),
+                _ => by_registers::<8, 4>(words, from, to, |bits, from, to| {
+                    permute(halves(bits), from, to)
+                }),
+            }
+        }
+    }
+}
