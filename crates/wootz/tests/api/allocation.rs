@@ -54,3 +54,34 @@ fn a_repeated_call_allocates_nothing() {
         }
     }
 }
+
+#[cfg(feature = "array")]
+#[test]
+fn a_repeated_array_call_allocates_nothing() {
+    use wootz::array::{Operation, RunOptions};
+
+    let device = Device::cpu_with(CpuOptions::new().threads(1)).unwrap();
+    let stream = device.stream();
+    let x = Array::counting(F32, &[300, 300]).strided(&[1, 300]).upload(stream);
+    for operation in [
+        Operation::sort(),
+        Operation::argsort().axis(0),
+        Operation::scan(wootz::ReduceOp::Sum).initial(1),
+        Operation::top_k(5),
+        Operation::unique(),
+        Operation::histogram(10, 0.0, 1e5),
+    ] {
+        let plan = operation.plan(&device, &[&x]).unwrap();
+        let zeros = plan.outputs().iter().map(|spec| Tensor::zeros(stream, spec).unwrap());
+        let mut outputs: Vec<_> = zeros.collect();
+        let mut outputs: Vec<_> = outputs.iter_mut().map(Tensor::view_mut).collect();
+        let mut workspace = Workspace::new(stream, plan.workspace_size()).unwrap();
+        let [_first, second] = [(); 2].map(|()| {
+            let (before, options) =
+                (ALLOCATIONS.get(), RunOptions::new().workspace(&mut workspace));
+            operation.run_with(stream, &[x.view()], &mut outputs, options).unwrap();
+            ALLOCATIONS.get() - before
+        });
+        assert_eq!(second, 0, "{plan}");
+    }
+}

@@ -9,6 +9,8 @@
 mod support;
 
 mod allocation;
+#[cfg(feature = "array")]
+mod array;
 mod einsum;
 mod ndarrays;
 mod networks;
