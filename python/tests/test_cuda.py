@@ -21,27 +21,6 @@ DELAY_CYCLES = 100_000_000
 
 
 @pytest.fixture
-def torch() -> Any:
-    torch = pytest.importorskip("torch")
-    if not torch.cuda.is_available():
-        pytest.skip("PyTorch finds no GPU")
-    return torch
-
-
-@pytest.fixture
-def cupy() -> Any:
-    return pytest.importorskip("cupy")
-
-
-@pytest.fixture
-def jax() -> Any:
-    jax = pytest.importorskip("jax")
-    if jax.default_backend() != "gpu":
-        pytest.skip("JAX finds no GPU")
-    return jax
-
-
-@pytest.fixture
 def gpu(torch: Any) -> Callable[[np.ndarray], Any]:
     return lambda array: torch.from_numpy(array).cuda()
 

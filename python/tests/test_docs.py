@@ -3,10 +3,13 @@
 import re
 from pathlib import Path
 
-MANUAL = Path(__file__).parents[2] / "docs" / "python.md"
+import pytest
+
+MANUAL = Path(__file__).parents[2] / "docs"
 
 
-def test_the_manuals_examples_run() -> None:
-    examples = re.findall(r"```python\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)
+@pytest.mark.parametrize("page", ["python.md", "arrays.md"])
+def test_the_manuals_examples_run(page: str) -> None:
+    examples = re.findall(r"```python\n(.*?)```", (MANUAL / page).read_text("utf-8"), re.DOTALL)
     assert examples
     exec("\n".join(examples), {})

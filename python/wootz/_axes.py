@@ -3,7 +3,7 @@
 import operator
 import string
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, SupportsIndex
+from typing import Any, SupportsIndex
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
@@ -60,13 +60,8 @@ def transpose(a: Any, axes: Sequence[SupportsIndex] | None = None, *, out: Any =
     return _wootz.einsum(f"{labels}->{permuted}", a, out=out)
 
 
-def reduce(
-    x: Any, op: Literal["sum", "prod", "min", "max", "mean"] = "sum", *, axis: Axes | None = None
-) -> Any:
-    """Folds `x` over one axis, several, or by default all.
-
-    As in NumPy, a sum or product of integers has 64 bits, and their mean is a float64.
-    """
+def reduce(x: Any, op: str, axis: Axes | None) -> Any:
+    """Folds `x` over any axes of any layout, with no copy."""
     labels = LABELS[: len(shape_of(x))]
     kept = "" if axis is None else without(labels, normalize(axis, len(labels)))
     return _wootz.reduce(op, f"{labels}->{kept}", x)

@@ -37,6 +37,10 @@ class Library(abc.ABC):
         """Whether `check` gives 0 for each. A repeated call asks this instead."""
         return not any(self.check(array, False) for array in inputs)
 
+    def resolve(self, array: Any) -> Any:
+        """An array with the same values, for which `check` gives 0."""
+        return array
+
     @abc.abstractmethod
     def export(self, array: Any) -> object:
         """A DLPack capsule, with elements that are ready for work on `current_stream`."""
@@ -96,6 +100,9 @@ class Torch(Library):
             if array.is_neg() or (any_complex and array.is_conj()):
                 return False
         return True
+
+    def resolve(self, array: Any) -> Any:
+        return array.resolve_conj().resolve_neg()
 
     def export(self, array: Any) -> object:
         # Unlike `__dlpack__`, this takes tensors with lazy flags and those that require grad.

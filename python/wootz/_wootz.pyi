@@ -5,17 +5,35 @@ _Number: TypeAlias = complex | SupportsComplex | SupportsFloat
 _Optimize: TypeAlias = bool | str | Sequence[Any]
 
 __all__ = [
+    "Algorithm",
     "Plan",
     "__version__",
+    "describe",
     "devices",
     "einsum",
     "get_num_threads",
     "matmul",
     "plan",
+    "promoted",
     "reduce",
     "set_num_threads",
 ]
 __version__: str
+
+@final
+class Algorithm:
+    def __new__(
+        cls, name: str, /, *arguments: Any, hosted: int = 0, **options: Any
+    ) -> Algorithm: ...
+    def run(
+        self,
+        inputs: tuple[Any, ...],
+        out: tuple[Any, ...] | None,
+        workspace: Any,
+        reads_count: bool = False,
+        /,
+    ) -> tuple[Any, ...]: ...
+    def workspace_size(self, inputs: tuple[Any, ...], out: tuple[Any, ...] | None, /) -> int: ...
 
 @final
 class Plan:
@@ -57,6 +75,8 @@ def matmul(
     x1: Any, x2: Any, /, out: Any = None, *, dtype: Any = None, precision: str | None = None
 ) -> Any: ...
 def reduce(op: str, subscripts: str, x: Any, /) -> Any: ...
+def describe(x: Any, /) -> tuple[str, bool]: ...
+def promoted(a: str, b: str, /) -> str: ...
 def devices() -> list[str]: ...
 def set_num_threads(n: SupportsIndex, /) -> None: ...
 def get_num_threads() -> int: ...

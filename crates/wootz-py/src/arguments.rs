@@ -88,7 +88,7 @@ pub fn target<'a, 'py>(
     Ok(Target { out, alpha, beta: beta.filter(|beta| !beta.is_zero()) })
 }
 
-fn scalar(number: &Bound<'_, PyAny>, name: &str) -> PyResult<Scalar> {
+pub fn scalar(number: &Bound<'_, PyAny>, name: &str) -> PyResult<Scalar> {
     if let Ok(real) = number.cast::<PyFloat>() {
         Ok(real.value().into())
     } else if let Ok(complex) = number.cast::<PyComplex>() {

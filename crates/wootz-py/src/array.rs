@@ -30,7 +30,7 @@ impl<'py> Array<'py> {
     /// Reads an array, copying it only if it is byte-swapped or misaligned. None if `object` is
     /// no array of the four libraries.
     #[inline]
-    fn read(object: &Bound<'py, PyAny>) -> PyResult<Option<Self>> {
+    pub fn read(object: &Bound<'py, PyAny>) -> PyResult<Option<Self>> {
         let Ok(array) = object.cast::<PyUntypedArray>() else {
             return Library::of(object)?.map(|of| Self::foreign(of, object, false)).transpose();
         };
@@ -76,7 +76,7 @@ impl<'py> Array<'py> {
 
     /// Makes an array of a list, a number or a buffer, on the device of `like`.
     #[cold]
-    fn convert(object: &Bound<'py, PyAny>, like: Option<&Self>) -> PyResult<Self> {
+    pub fn convert(object: &Bound<'py, PyAny>, like: Option<&Self>) -> PyResult<Self> {
         let py = object.py();
         let mut array = library::adapters(py)?.call_method1("to_numpy", (object,))?;
         if let Some(Self { library: Some(library), object: like, elements, .. }) = like
@@ -97,7 +97,8 @@ impl<'py> Array<'py> {
                 Ok(Self::numpy(object, pointer, spec.clone()))
             }
             Some(library) => {
-                Self::allocated(library.allocate(&library.allocator(&self.object, spec)?)?)
+                let allocator = library.kept_allocator(&self.object, self.elements.place, spec)?;
+                Self::allocated(library.allocate(&allocator)?)
             }
         }
     }
@@ -110,6 +111,13 @@ impl<'py> Array<'py> {
     #[inline]
     pub fn is_lazy(&self) -> bool {
         self.lazy != 0
+    }
+
+    /// This array, or a copy whose stored elements are its values.
+    #[inline]
+    pub fn resolved(self) -> PyResult<Self> {
+        let Some(library) = self.library.filter(|_| self.is_lazy()) else { return Ok(self) };
+        Self::allocated(library.adapter(self.object.py()).call_method1("resolve", (self.object,))?)
     }
 
     /// Makes `operation` read this array's values, not its stored elements, as its input `position`.

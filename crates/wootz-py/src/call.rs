@@ -1,18 +1,13 @@
 //! Runs an operation on Python arrays.
 
-use std::borrow::Cow;
-
-use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 use smallvec::SmallVec;
-use wootz::{
-    DType, Device, DeviceKind, Operation, Plan, RunOptions, Scalar, Spec, Stream, View, ViewMut,
-    Workspace,
-};
+use wootz::{DType, Device, DeviceKind, Operation, Plan, RunOptions, Scalar, Spec, View, ViewMut};
 
 use crate::array::{Array, Operands};
 use crate::devices::Place;
 use crate::error::{OrRaise, type_error, value_error};
+use crate::queue::Queue;
 use crate::{ndarray, recent};
 
 /// A run on the CPU with fewer operations than this takes some microseconds. Releasing the GIL
@@ -68,14 +63,15 @@ pub fn compute<'py>(
     if operands.arrays.iter().any(Array::is_lazy) {
         (work.operation, work.prepared) = (operands.resolve_in(work.operation), None);
     }
-    let queue = Queue::join(py, operands, out.as_ref())?;
+    common_place(operands, out.as_ref())?;
+    let lead = &operands.arrays[operands.lead];
+    let queue = Queue::join(py, lead, operands.arrays.iter().chain(&out))?;
     let mut inputs = SmallVec::<[View<'_>; 3]>::new();
     for array in &operands.arrays {
         inputs.push(array.view(&queue.stream)?);
     }
 
     let (Some(out), Some(given)) = (&out, target.out) else {
-        let lead = &operands.arrays[operands.lead];
         let (result, plan) = queue.compute_new(&work, &inputs, lead, target)?;
         recent::remember(work.name, queue.device, &operands.arrays, &target, plan)?;
         return match result.library {
@@ -135,47 +131,7 @@ fn check_result_type(
     }
 }
 
-/// The stream that a call runs on.
-struct Queue<'py> {
-    py: Python<'py>,
-    place: Place,
-    stream: Cow<'static, Stream>,
-    device: &'static Device,
-    /// Whether some array's library would not see this stream's work, so that a run must wait for it.
-    waits: bool,
-}
-
 impl<'py> Queue<'py> {
-    /// The leading operand's current stream, once the other libraries' streams have drained.
-    #[inline]
-    fn join(py: Python<'py>, operands: &Operands<'py>, out: Option<&Array<'py>>) -> PyResult<Self> {
-        let place = common_place(operands, out)?;
-        let device = place.device(py)?;
-        let stream = Cow::Borrowed(device.stream());
-        let mut queue = Self { py, place, stream, device, waits: false };
-        let Some(lead) = operands.arrays[operands.lead].library.filter(|_| place != Place::Cpu)
-        else {
-            return Ok(queue);
-        };
-        queue.stream = Cow::Owned(lead.current_stream(py, place, device)?);
-        for library in operands.arrays.iter().chain(out).filter_map(|array| array.library) {
-            queue.waits |= !library.has_streams;
-            if library.has_streams && !library.shares_stream_with(lead) {
-                let other = library.current_stream(py, place, device)?;
-                if other.as_raw() != queue.stream.as_raw() {
-                    py.detach(|| other.synchronize()).or_raise()?;
-                    queue.waits = true;
-                }
-            }
-        }
-        Ok(queue)
-    }
-
-    #[inline]
-    fn release_unless<T: Ungil>(&self, brief: bool, work: impl FnOnce() -> T + Ungil) -> T {
-        if brief { work() } else { self.py.detach(work) }
-    }
-
     #[inline]
     fn plan(&self, work: &Work<'_>, inputs: &[View<'_>], output: Option<&Spec>) -> PyResult<Plan> {
         if let Some(plan) = work.prepared.filter(|plan| plan.suits(self.device, inputs, output)) {
@@ -210,7 +166,6 @@ impl<'py> Queue<'py> {
         Ok((result, plan))
     }
 
-    /// Takes a GPU's workspace from the library of `like`, whose pool holds the free memory.
     #[inline]
     fn run(
         &self,
@@ -220,16 +175,7 @@ impl<'py> Queue<'py> {
         like: &Array<'py>,
         Target { alpha, beta, .. }: Target<'_, 'py>,
     ) -> PyResult<()> {
-        let (size, scratch);
-        let mut workspace = None;
-        if self.place != Place::Cpu && plan.workspace_size() > 0 {
-            size = plan.workspace_size();
-            scratch = like.empty_like(&Spec::new(DType::U8, &[size]).or_raise()?)?;
-            // SAFETY: the bytes are new, and the library reuses them only after this stream's work:
-            // it is the library's own stream, or else we wait for it before `scratch` is dropped.
-            let lent = unsafe { Workspace::from_raw(self.device, scratch.elements.pointer, size) };
-            workspace = Some(lent.or_raise()?);
-        }
+        let (mut workspace, _memory) = self.workspace(like, plan.workspace_size())?.unzip();
         let (stream, waits) = (&*self.stream, self.waits);
         self.release_unless(is_brief(self.device, plan), || {
             let mut options = RunOptions::new();

@@ -13,7 +13,7 @@ use crate::error::{OrRaise, value_error};
 use crate::library;
 
 /// Where an array's elements are.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Place {
     Cpu,
     Cuda(u32),

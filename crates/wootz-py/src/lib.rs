@@ -2,8 +2,10 @@
 //!
 //! A function parses its `arguments`, reads each operand as an `array` (from `ndarray`'s struct, or
 //! through `dlpack` and the array's `library`), and hands them to `call`, which plans and runs.
-//! A call that repeats a `recent` one skips all that.
+//! A call that repeats a `recent` one skips all that. Scans, sorts and their kin are written in
+//! Python over one class, `algorithm`.
 
+mod algorithm;
 mod arguments;
 mod array;
 mod call;
@@ -14,6 +16,7 @@ mod functions;
 mod library;
 mod ndarray;
 mod plan;
+mod queue;
 mod recent;
 mod shortcut;
 
@@ -24,6 +27,8 @@ mod _wootz {
 
     use crate::error::OrRaise;
 
+    #[pymodule_export]
+    use crate::algorithm::{Algorithm, describe, promoted};
     #[pymodule_export]
     use crate::devices::{devices, get_num_threads, set_num_threads};
     #[pymodule_export]

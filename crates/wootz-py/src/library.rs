@@ -1,6 +1,6 @@
 //! PyTorch, CuPy and JAX, through the adapters in `wootz/_libraries.py`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use dlpark::ffi::DLTensor;
@@ -14,11 +14,17 @@ use crate::devices::Place;
 use crate::dlpack::{self, Elements, Exchange};
 use crate::error::type_error;
 
+/// The most allocators that a library keeps.
+const KEPT_ALLOCATORS: usize = 1024;
+
+type Allocators = HashMap<(Place, Spec), Py<PyAny>>;
+
 /// How to handle the arrays of one Python type.
 pub struct Library {
     kind: Py<PyType>,
     adapter: Py<PyAny>,
     exchange: Option<Exchange>,
+    allocators: Mutex<Allocators>,
     /// Whether the library orders its own work, and the reuse of its memory, on a stream that we see.
     pub has_streams: bool,
 }
@@ -52,6 +58,7 @@ impl Library {
         let library = Box::leak(Box::new(Self {
             has_streams: adapter.getattr("has_streams")?.extract()?,
             exchange: Exchange::of(&kind),
+            allocators: Mutex::default(),
             kind: kind.unbind(),
             adapter: adapter.unbind(),
         }));
@@ -133,6 +140,30 @@ impl Library {
                 error
             })
         })
+    }
+
+    /// As [`allocator`](Self::allocator), which takes as long as an allocation, but made only once.
+    pub fn kept_allocator<'py>(
+        &self,
+        like: &Bound<'py, PyAny>,
+        place: Place,
+        spec: &Spec,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        // JAX has several devices in one place.
+        if !self.has_streams {
+            return self.allocator(like, spec);
+        }
+        let kept = || self.allocators.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (place, spec.clone());
+        if let Some(allocator) = kept().get(&key) {
+            return Ok(allocator.bind(like.py()).clone());
+        }
+        let allocator = self.allocator(like, spec)?;
+        // Dropping one may run Python, so these outlive the lock.
+        let is_full = kept().len() >= KEPT_ALLOCATORS;
+        let _evicted = is_full.then(|| std::mem::take(&mut *kept()));
+        let _replaced = kept().insert(key, allocator.clone().unbind());
+        Ok(allocator)
     }
 
     /// A function that returns new arrays on the device of `like`. JAX may choose another layout or

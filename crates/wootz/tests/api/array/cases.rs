@@ -55,7 +55,7 @@ fn a_scan_by_key_gives_the_same_bits_every_run(rig: &Rig) {
     let run =
         || rig.compute::<1>(Operation::scan_by_key(Sum), &[&keys, &values])[0].to_vec::<f64>();
     let first = run().unwrap();
-    assert!((first[249_999] - 25_000.0).abs() < 1e-8);
+    assert!((first[249_999] - 25_000.0).abs() < 250_000.0 * f64::EPSILON * 25_000.0);
     for _ in 0..if rig.is_emulated() { 1 } else { 20 } {
         assert!(run().unwrap() == first);
     }

@@ -1,0 +1,224 @@
+//! Plans an array operation, finds memory for its outputs and its scratch, and runs it.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use smallvec::SmallVec;
+use wootz::array::{Operation, Plan, RunOptions};
+use wootz::{Error, Layout, Spec, Tensor, View, ViewMut, Workspace};
+
+use super::operands::{Given, Operands};
+use crate::array::Array;
+use crate::devices::Place;
+use crate::error::{OrRaise, value_error};
+use crate::ndarray;
+use crate::queue::Queue;
+
+/// A run on the CPU that moves fewer bytes than this keeps the GIL, as a brief contraction does.
+const BRIEF_BYTES: usize = 32 << 10;
+/// A caller's workspace is used from its first multiple of this on.
+const WORKSPACE_ALIGNMENT: usize = 64;
+
+type Views<'a> = SmallVec<[View<'a>; 3]>;
+
+/// Where an output is written.
+enum Output<'a, 'py> {
+    Direct(&'a Given<'py>),
+    /// A copy of the given array, which is copied back.
+    Through(&'a Given<'py>, Array<'py>),
+    New(Array<'py>),
+    /// Converted afterwards to the array, which has a narrower type than was asked of JAX.
+    Narrowed(Tensor, Array<'py>),
+    /// Read afterwards.
+    Count(Tensor),
+}
+
+pub fn workspace_size(operation: &Operation, operands: &Operands<'_>) -> PyResult<usize> {
+    let queue = operands.queue()?;
+    let uploads = operands.upload(&queue)?;
+    let size =
+        plan(operation, &queue, &views(operands, &uploads, &queue)?, operands)?.workspace_size();
+    Ok(if size == 0 { 0 } else { size.saturating_add(WORKSPACE_ALIGNMENT - 1) })
+}
+
+pub fn run<'py>(
+    operation: &Operation,
+    operands: &Operands<'py>,
+    reads_count: bool,
+) -> PyResult<Bound<'py, PyTuple>> {
+    let (queue, lead) = (operands.queue()?, operands.lead());
+    let uploads = operands.upload(&queue)?;
+    let inputs = views(operands, &uploads, &queue)?;
+    let mut plan = plan(operation, &queue, &inputs, operands)?;
+
+    let mut outputs = SmallVec::<[Output<'_, 'py>; 2]>::new();
+    for (position, spec) in plan.outputs().iter().enumerate() {
+        outputs.push(match operands.outputs.get(position).and_then(Option::as_ref) {
+            Some(given) => {
+                let view = given.array.view_mut(&queue.stream)?;
+                Output::given(given, plan.check_overlap(&inputs, position, &view).is_ok())?
+            }
+            None if reads_count && position + 1 == plan.outputs().len() => {
+                Output::Count(own(&queue, spec)?)
+            }
+            None => match lead.empty_like(spec)? {
+                array if array.spec().dtype() == spec.dtype() => Output::New(array),
+                array => Output::Narrowed(own(&queue, spec)?, array),
+            },
+        });
+    }
+    let mut targets = SmallVec::<[ViewMut<'_>; 2]>::new();
+    for output in &mut outputs {
+        targets.push(output.view_mut(&queue)?);
+    }
+    if !plan.suits(&targets) {
+        plan = planning(&queue, || operation.plan_into(queue.device, &inputs, &targets))?;
+    }
+
+    let (mut workspace, _memory) = match &operands.workspace {
+        Some(given) => (Some(borrow_workspace(&queue, given, &inputs, &targets)?), None),
+        None => queue.workspace(lead, plan.workspace_size())?.unzip(),
+    };
+    let (stream, waits) = (&*queue.stream, queue.waits);
+    let brief = queue.place == Place::Cpu && plan.bytes() < BRIEF_BYTES;
+    let queued = queue.release_unless(brief, || {
+        let mut options = RunOptions::new().filling_gaps();
+        if let Some(workspace) = &mut workspace {
+            options = options.workspace(workspace);
+        }
+        plan.run_with(stream, &inputs, &mut targets, options)?;
+        if waits { stream.synchronize() } else { Ok(()) }
+    });
+    queued.or_raise()?;
+    drop(targets);
+    let results = outputs.iter().map(|output| output.finish(&queue));
+    PyTuple::new(queue.py, results.collect::<PyResult<SmallVec<[_; 4]>>>()?)
+}
+
+fn views<'a>(
+    operands: &'a Operands<'_>,
+    uploads: &'a [(usize, Tensor)],
+    queue: &'a Queue<'_>,
+) -> PyResult<Views<'a>> {
+    let mut views = Views::new();
+    for (position, input) in operands.inputs.iter().enumerate() {
+        let upload = uploads.iter().find(|(at, _)| *at == position);
+        views.push(upload.map_or_else(|| input.view(&queue.stream), |(_, copy)| Ok(copy.view()))?);
+    }
+    Ok(views)
+}
+
+/// A plan for the given outputs, which chooses the others.
+fn plan(
+    operation: &Operation,
+    queue: &Queue<'_>,
+    inputs: &[View<'_>],
+    operands: &Operands<'_>,
+) -> PyResult<Plan> {
+    let (device, given) = (queue.device, &operands.outputs);
+    let choose = || planning(queue, || operation.plan(device, inputs));
+    if given.is_empty() {
+        return choose();
+    }
+    let chosen = given.iter().any(Option::is_none).then(choose).transpose()?;
+    let mut specs = SmallVec::<[Spec; 2]>::new();
+    for (position, given) in given.iter().enumerate() {
+        let chosen = chosen.as_ref().and_then(|plan| plan.outputs().get(position));
+        specs.push(match (given, chosen) {
+            (Some(given), _) => given.array.view(&queue.stream)?.spec().clone(),
+            (None, Some(chosen)) => chosen.clone(),
+            (None, None) => {
+                return Err(value_error!("out has more entries than there are results"));
+            }
+        });
+    }
+    planning(queue, || operation.plan_into(device, inputs, &specs))
+}
+
+/// The user's C++ is an argument, so its failure to compile is a bad value.
+fn planning(
+    queue: &Queue<'_>,
+    plan: impl FnOnce() -> wootz::Result<Plan> + Send,
+) -> PyResult<Plan> {
+    match queue.release_unless(queue.place == Place::Cpu, plan) {
+        Err(error @ Error::Compile { .. }) => Err(value_error!("{error}")),
+        other => other.or_raise(),
+    }
+}
+
+fn own(queue: &Queue<'_>, spec: &Spec) -> PyResult<Tensor> {
+    // SAFETY: it is read only after a run has written it, and then only by that device or as counts.
+    unsafe { Tensor::uninit(&queue.stream, spec) }.or_raise()
+}
+
+fn borrow_workspace(
+    queue: &Queue<'_>,
+    given: &Given<'_>,
+    inputs: &[View<'_>],
+    outputs: &[ViewMut<'_>],
+) -> PyResult<Workspace> {
+    let (spec, start) = (given.array.spec(), given.array.elements.pointer);
+    let len = spec.layout().len();
+    if !given.is_direct() || (len > 1 && spec.layout() != &Layout::row_major(&[len]).or_raise()?) {
+        return Err(value_error!("the workspace must be a packed array of one axis, not {spec}"));
+    }
+    let memory = given.array.view(&queue.stream)?;
+    let writable = given.array.view_mut(&queue.stream)?;
+    if inputs.iter().any(|x| writable.overlaps(x)) || outputs.iter().any(|x| x.overlaps(&memory)) {
+        return Err(value_error!("the workspace overlaps another array of the call"));
+    }
+    let skipped = start.addr().wrapping_neg() % WORKSPACE_ALIGNMENT;
+    let size = (len * spec.dtype().size()).saturating_sub(skipped);
+    // SAFETY: these bytes lie in a writable array on the device, apart from the call's others. As with
+    // `out`, not using them meanwhile on another thread or stream is up to the Python program.
+    unsafe { Workspace::from_raw(queue.device, start.wrapping_add(skipped), size) }.or_raise()
+}
+
+impl<'a, 'py> Output<'a, 'py> {
+    fn given(given: &'a Given<'py>, is_clear_of_inputs: bool) -> PyResult<Self> {
+        if given.is_direct() && is_clear_of_inputs {
+            return Ok(Self::Direct(given));
+        }
+        let spec = given.array.spec();
+        let copy = given.array.empty_like(&Spec::new(spec.dtype(), spec.shape()).or_raise()?)?;
+        // The run may read some of its items, or leave some as they are.
+        copy.object.set_item(given.object.py().Ellipsis(), &given.object)?;
+        Ok(Self::Through(given, copy))
+    }
+
+    fn view_mut<'b>(&'b mut self, queue: &'b Queue<'_>) -> PyResult<ViewMut<'b>> {
+        match self {
+            Self::Direct(given) => given.array.view_mut(&queue.stream),
+            Self::Through(_, array) | Self::New(array) => array.view_mut(&queue.stream),
+            Self::Narrowed(tensor, _) | Self::Count(tensor) => Ok(tensor.view_mut()),
+        }
+    }
+
+    /// What the caller gets, once the run is queued.
+    fn finish(&self, queue: &Queue<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, stream) = (queue.py, &*queue.stream);
+        match self {
+            Self::Direct(Given { object, array }) => {
+                array.library.map(|library| library.note_written(object)).transpose()?;
+                Ok(object.clone())
+            }
+            Self::Through(Given { object, .. }, copy) => {
+                object.set_item(py.Ellipsis(), &copy.object)?;
+                Ok(object.clone())
+            }
+            Self::New(array) => ndarray::array_or_scalar(array.object.clone()),
+            Self::Narrowed(tensor, array) => {
+                let (copy, target) = (wootz::Operation::einsum("..."), array.view_mut(stream)?);
+                let convert =
+                    || copy.run_into(stream, &[tensor.view()], target).and(stream.synchronize());
+                py.detach(convert).or_raise()?;
+                Ok(array.object.clone())
+            }
+            Self::Count(tensor) => {
+                let counts =
+                    queue.release_unless(queue.place == Place::Cpu, || tensor.to_vec::<i64>());
+                counts.or_raise()?.into_bound_py_any(py)
+            }
+        }
+    }
+}
