@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import pytest
 
@@ -68,7 +67,7 @@ def test_sorts_and_top_k(descending: bool) -> None:
 
 
 def test_special_keys_and_bit_ranges() -> None:
-    for dtype in ("float16", ml_dtypes.bfloat16, "float32", "float64"):
+    for dtype in ("float16", "float32", "float64", pytest.importorskip("ml_dtypes").bfloat16):
         x = np.array([-np.nan, 0.0, np.inf, -0.0, -1, np.nan], dtype)
         assert wootz.argsort(x).tolist() == [4, 1, 3, 2, 0, 5]
         assert wootz.sort(x).tobytes() == x[[4, 1, 3, 2, 0, 5]].tobytes()
