@@ -24,6 +24,9 @@ pub struct Device {
 pub(crate) struct Shared {
     pub backend: Arc<dyn Backend>,
     pub info: DeviceInfo,
+    /// The back end again, if it is the CPU's: a call with a closure cannot go through a trait object.
+    #[cfg_attr(not(feature = "array"), allow(dead_code))]
+    pub cpu: Option<Arc<wootz_cpu::Cpu>>,
     #[cfg(feature = "tensor")]
     pub plans: crate::cache::PlanCache<crate::tensor::Program>,
     #[cfg(feature = "array")]
@@ -89,7 +92,8 @@ impl Device {
     /// The host's processor, with a thread count or thread pool of the caller's choice.
     /// Tensors move freely between CPU devices.
     pub fn cpu_with(options: CpuOptions) -> Result<Self> {
-        Ok(Self::from_backend(Arc::new(wootz_cpu::Cpu::new(options.0)?)))
+        let cpu = Arc::new(wootz_cpu::Cpu::new(options.0)?);
+        Ok(Self::new(cpu.clone(), Some(cpu)))
     }
 
     /// An NVIDIA GPU, in its primary context: the one that CUDA's runtime and PyTorch use.
@@ -157,9 +161,14 @@ impl Device {
     /// A device on any back end, for tests and tools.
     #[doc(hidden)]
     pub fn from_backend(backend: Arc<dyn Backend>) -> Self {
+        Self::new(backend, None)
+    }
+
+    fn new(backend: Arc<dyn Backend>, cpu: Option<Arc<wootz_cpu::Cpu>>) -> Self {
         Self::from_shared(Arc::new(Shared {
             info: backend.describe().clone(),
             backend,
+            cpu,
             #[cfg(feature = "tensor")]
             plans: Default::default(),
             #[cfg(feature = "array")]

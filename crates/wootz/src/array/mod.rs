@@ -30,7 +30,10 @@
 //! the compiler's message. It sees `f16` and `bf16` as `float`, an item of several elements as an
 //! aggregate that `[]` indexes, and the item's type as `T`. It is code that runs in your process,
 //! so do not take it from someone you do not trust.
+//!
+//! On the CPU they are Rust closures: see [`Closures`].
 
+mod closures;
 mod difference;
 mod each;
 mod lowering;
@@ -44,8 +47,10 @@ mod segments;
 mod sequences;
 mod slot;
 
+pub use closures::Closures;
 pub use operation::{Fold, Operation, Side};
 pub use plan::Plan;
 pub(crate) use program::Program;
 pub use run::RunOptions;
 pub use segments::Segments;
+pub use wootz_cpu::ScanKind;

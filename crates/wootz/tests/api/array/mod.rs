@@ -3,6 +3,7 @@
 mod algorithms;
 mod axes;
 mod cases;
+mod closures;
 mod operators;
 mod plans;
 mod refusals;
