@@ -9,7 +9,7 @@ use super::segments::read_integer;
 use super::slot::{Base, Place};
 use crate::operands::note_use;
 use crate::workspace::Scratch;
-use crate::{Result, Stream, Tensor, View, ViewMut, Workspace};
+use crate::{DType, Result, Stream, Tensor, View, ViewMut, Workspace};
 
 /// What may change from one run of a plan to the next, besides its operands.
 #[derive(Debug, Default)]
@@ -170,6 +170,10 @@ impl Plan {
             if !output.initialised && recipe.reads_output(position) {
                 return Err(invalid!("{name} is uninitialised, but is read in place"));
             }
+            if planned.dtype() == DType::Bool && output.home().is_none() {
+                // SAFETY: the output is a Rust slice, so every input has been found to be on the host.
+                unsafe { check_booleans(inputs) }?;
+            }
         }
         Ok(())
     }
@@ -199,4 +203,29 @@ impl Plan {
             workspace: scratch.pointer().wrapping_add(self.program.scratch_offset),
         })
     }
+}
+
+/// Items move with their bits, and any but 0 and 1 would be undefined behaviour in a Rust `bool`.
+///
+/// # Safety
+/// The inputs are on the host.
+unsafe fn check_booleans(inputs: &[View<'_>]) -> Result<()> {
+    unsafe fn are_valid(first: *const u8, shape: &[usize], strides: &[isize]) -> bool {
+        // SAFETY: each pointer that is read is to an element of the view.
+        unsafe {
+            let [extent, rest @ ..] = shape else { return *first <= 1 };
+            let part = |at: usize| first.wrapping_offset(at as isize * strides[0]);
+            (0..*extent).all(|at| are_valid(part(at), rest, &strides[1..]))
+        }
+    }
+    let is_invalid = |View { spec, pointer, .. }: &View<'_>| {
+        let (layout, is_bool) = (spec.layout(), spec.dtype() == DType::Bool);
+        // SAFETY: the caller vouches for the device.
+        is_bool
+            && !layout.is_empty()
+            && !unsafe { are_valid(*pointer, layout.shape(), layout.strides()) }
+    };
+    inputs.iter().position(is_invalid).map_or(Ok(()), |at| {
+        Err(invalid!("input {at} holds bytes other than 0 and 1, which a slice of bool cannot"))
+    })
 }

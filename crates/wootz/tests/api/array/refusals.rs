@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use wootz::DType::{I16, I32};
+use wootz::DType::{Bool, I16, I32};
 use wootz::ReduceOp::{Max, Sum};
 use wootz::array::{Operation, RunOptions, Segments, Side};
 use wootz::{Layout, Spec, View, ViewMut, Workspace};
@@ -59,6 +59,10 @@ fn mistakes_are_named(rig: &Rig) {
     let mut memory = [MaybeUninit::<i32>::uninit(); 2];
     let output = ViewMut::uninit(&mut memory, Layout::row_major(&[2]).unwrap()).unwrap();
     assert_refused(sort().in_place().run_into(rig.stream(), &[], &mut [output]), "uninitialised");
+    let (bytes, mut flags) =
+        (View::from_bytes(&[2, 0], Spec::new(Bool, &[2]).unwrap()), [false; 2]);
+    let outputs = &mut [ViewMut::new(&mut flags, &[2]).unwrap()];
+    assert_refused(sort().run_into(rig.stream(), &[bytes.unwrap()], outputs), "other than 0 and 1");
 }
 
 fn outputs_overlap_only_exactly_in_place(rig: &Rig) {
