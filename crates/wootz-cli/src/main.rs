@@ -18,7 +18,7 @@ use clap::{CommandFactory, Parser};
 use crate::commands::{bench, cache, doctor, einsum, explain};
 use crate::error::Result;
 
-/// Tensor contraction on CPUs and GPUs.
+/// Tensor contraction and array algorithms on CPUs and GPUs.
 #[derive(Parser)]
 #[command(name = "wootz", version)]
 #[command(after_help = "Exit status: 0 done, 1 a result was wrong, 2 bad input.")]

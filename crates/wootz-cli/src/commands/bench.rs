@@ -10,6 +10,7 @@ use crate::measure::{self, ReportOptions, Selection};
 #[command(after_help = "Examples:
   wootz bench
   wootz bench 'ij,jk->ik' i=512 j=512 k=512 --dtype f32,f64
+  wootz bench sort n=2^24 segment=1000 --dtype u32
   wootz bench --suite bench/suites/permutation.tsv --plot roofline.svg")]
 pub struct Options {
     #[command(flatten)]

@@ -13,7 +13,7 @@ use wootz_core::{PlanOptions, Problem};
 
 use crate::device::precisions;
 use crate::error::{Result, bad_input, in_file};
-use crate::measure::{Case, Selection};
+use crate::measure::{Case, Selection, Work, candidates};
 use crate::output::OutputFile;
 use crate::plural::counted;
 use crate::progress;
@@ -121,12 +121,18 @@ fn warm(options: &Warming) -> Result<()> {
 
 /// A device with no GPU behind it compiles whatever it plans.
 fn compile(options: &Warming, device: &Device, case: &Case) -> wootz::Result<()> {
-    let plan = case.plan(device, |operation| operation.precision(options.precision))?;
-    for (problem, chosen) in plan.steps().filter(|_| options.every_candidate) {
-        let problem = Problem::Tensor(problem.clone());
-        let plan =
-            |candidate| device.backend().plan(&problem, &PlanOptions { candidate, ..chosen });
-        (1..plan(0)?.candidate_count()).try_for_each(|candidate| plan(candidate).map(drop))?;
+    let every = options.every_candidate;
+    match &case.work {
+        Work::Tensor(work) => {
+            let plan =
+                work.plan(device, case.dtype, |operation| operation.precision(options.precision))?;
+            plan.steps().filter(|_| every).try_for_each(|(problem, chosen)| {
+                candidates(device, &Problem::Tensor(problem.clone()), chosen, every).map(drop)
+            })
+        }
+        Work::Array(workload) => {
+            let problem = Problem::Array(workload.problem(case.dtype)?);
+            candidates(device, &problem, PlanOptions::default(), every).map(drop)
+        }
     }
-    Ok(())
 }

@@ -4,19 +4,22 @@ use std::io::{self, Write};
 
 use clap::Args;
 use wootz::DType;
+use wootz_core::{PlanOptions, Problem};
 
 use crate::device::{Planning, describe};
 use crate::error::Result;
-use crate::measure::Case;
+use crate::measure::{Case, Work};
 use crate::progress;
 
 #[derive(Args)]
-#[command(after_help = "Example: wootz explain 'ij,jk->ik' i=512 j=512 k=512")]
+#[command(after_help = "Examples:
+  wootz explain 'ij,jk->ik' i=512 j=512 k=512
+  wootz explain top-k n=2^24 k=100")]
 pub struct Options {
-    /// An einsum of packed row-major operands
-    subscripts: String,
-    /// The extent of each letter, as in i=512
-    #[arg(value_name = "LETTER=EXTENT")]
+    /// An einsum of packed row-major operands, or an array algorithm such as sort
+    expression: String,
+    /// The extent of each letter, as in i=512, or an algorithm's settings, as in n=2^24
+    #[arg(value_name = "NAME=VALUE")]
     extents: Vec<String>,
     /// The operands' element type
     #[arg(long, value_name = "TYPE", default_value = "f32")]
@@ -26,10 +29,20 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let case = Case::einsum(&options.subscripts, &options.extents.join(" "), options.dtype)?;
+    let case = Case::parse(&options.expression, &options.extents, options.dtype)?;
     let device = options.planning.placement.open_device()?;
     let bar = progress::bar(1, "planning");
-    let plan = case.plan(&device, |operation| options.planning.apply_to(operation))?;
+    let plan = match &case.work {
+        Work::Tensor(work) => work
+            .plan(&device, case.dtype, |operation| options.planning.apply_to(operation))?
+            .to_string(),
+        Work::Array(workload) => {
+            let problem = workload.problem(case.dtype)?;
+            let plan =
+                device.backend().plan(&Problem::Array(problem.clone()), &PlanOptions::default())?;
+            format!("{problem}\n{}\nworkspace: {} bytes", plan.explain(), plan.workspace_size())
+        }
+    };
     drop(bar);
     Ok(writeln!(io::stdout(), "{}\n{plan}", describe(&device))?)
 }

@@ -1,6 +1,8 @@
 //! One thing to measure.
 
 use wootz::{DType, Device, Operation, Plan, Spec};
+use wootz_core::{Executable, PlanOptions, Problem};
+use wootz_reference::array::workload::Workload;
 
 use crate::error::{Result, bad_input};
 
@@ -11,17 +13,72 @@ const ALIGNMENT: usize = 64;
 #[derive(Clone)]
 pub struct Case {
     pub name: String,
-    pub subscripts: String,
-    /// In one spelling, as in `i=2,j=3`.
+    /// An einsum's subscripts, or an array algorithm's name.
+    pub expression: String,
+    /// Or an algorithm's settings. In one spelling, as in `i=2,j=3`.
     pub extents: String,
     pub dtype: DType,
-    pub operation: Operation,
+    pub work: Work,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Work {
+    Tensor(TensorWork),
+    Array(Workload),
+}
+
+#[derive(Clone, PartialEq)]
+pub struct TensorWork {
+    operation: Operation,
     shapes: Vec<Vec<usize>>,
 }
 
 impl Case {
+    /// A case as a command line gives it. An algorithm's name is made of letters too, and means an
+    /// einsum only if each of them has an extent.
+    pub fn parse(expression: &str, extents: &[String], dtype: DType) -> Result<Self> {
+        let extents = extents.join(" ");
+        let einsum = Self::einsum(expression, &extents, dtype);
+        let is_word = expression
+            .split('-')
+            .all(|part| part.len() > 2 && part.chars().all(char::is_alphabetic));
+        let is_algorithm = Workload::algorithms().any(|name| name.eq_ignore_ascii_case(expression));
+        match einsum {
+            Err(_) if is_algorithm => Self::array(expression, &extents, dtype),
+            Err(error) if is_word => {
+                let names = Vec::from_iter(Workload::algorithms()).join(", ");
+                Err(bad_input!("{error}\nif an array algorithm was meant, they are {names}"))
+            }
+            einsum => einsum,
+        }
+    }
+
+    /// An array algorithm, named after it.
+    pub fn array(algorithm: &str, settings: &str, dtype: DType) -> Result<Self> {
+        let settings = pairs(settings);
+        let workload =
+            Workload::parse(algorithm, &Vec::from_iter(settings.iter().map(String::as_str)))?;
+        Ok(Self {
+            name: workload.algorithm().into(),
+            expression: workload.algorithm().into(),
+            extents: settings.join(","),
+            dtype,
+            work: Work::Array(workload),
+        })
+    }
+
     /// An einsum, named after its subscripts.
     pub fn einsum(subscripts: &str, extents: &str, dtype: DType) -> Result<Self> {
+        Self::tensor(|subscripts| Operation::einsum(subscripts), subscripts, extents, dtype)
+    }
+
+    /// The same, for any operation that subscripts describe.
+    pub fn tensor(
+        operation: fn(&str) -> Operation,
+        subscripts: &str,
+        extents: &str,
+        dtype: DType,
+    ) -> Result<Self> {
         let subscripts: String = subscripts.split_whitespace().collect();
         let inputs = subscripts.split_once("->").map_or(&*subscripts, |(inputs, _)| inputs);
         if inputs.contains('.') {
@@ -56,11 +113,10 @@ impl Case {
             extents.iter().map(|(letter, extent)| format!("{letter}={extent}")).collect();
         Ok(Self {
             name: subscripts.clone(),
-            operation: Operation::einsum(&subscripts),
-            subscripts,
+            work: Work::Tensor(TensorWork { operation: operation(&subscripts), shapes }),
+            expression: subscripts,
             extents: pairs.join(","),
             dtype,
-            shapes,
         })
     }
 
@@ -68,8 +124,8 @@ impl Case {
         Self { name: name.into(), ..self }
     }
 
-    pub fn with_operation(self, operation: Operation) -> Self {
-        Self { operation, ..self }
+    pub fn is_array(&self) -> bool {
+        matches!(self.work, Work::Array(_))
     }
 
     pub fn in_type(&self, dtype: DType) -> Self {
@@ -78,28 +134,47 @@ impl Case {
 
     /// Whether the two differ at most in their type.
     pub fn is_like(&self, other: &Self) -> bool {
-        (&self.name, &self.operation, &self.shapes)
-            == (&other.name, &other.operation, &other.shapes)
+        (&self.name, &self.work) == (&other.name, &other.work)
     }
+}
 
+impl TensorWork {
     /// `adjust` adds options to the operation.
     pub fn plan(
         &self,
         device: &Device,
+        dtype: DType,
         adjust: impl FnOnce(Operation) -> Operation,
     ) -> wootz::Result<Plan> {
-        let spec = |shape: &Vec<_>| Spec::new(self.dtype, shape)?.aligned_to(ALIGNMENT);
+        let spec = |shape: &Vec<_>| Spec::new(dtype, shape)?.aligned_to(ALIGNMENT);
         let inputs = self.shapes.iter().map(spec).collect::<wootz::Result<Vec<_>>>()?;
         adjust(self.operation.clone()).plan(device, &inputs)
     }
 }
 
+/// The device's own choice for a problem, and then its other candidates if `every` is set.
+pub fn candidates(
+    device: &Device,
+    problem: &Problem,
+    options: PlanOptions,
+    every: bool,
+) -> wootz::Result<Vec<Box<dyn Executable>>> {
+    let plan = |candidate| device.backend().plan(problem, &PlanOptions { candidate, ..options });
+    let first = plan(0)?;
+    let count = if every { first.candidate_count() } else { 1 };
+    [Ok(first)].into_iter().chain((1..count).map(plan)).collect()
+}
+
 /// Pairs such as `i=2`, separated by commas, semicolons or white space.
-fn parse_extents(text: &str) -> Result<Vec<(char, usize)>> {
+fn pairs(text: &str) -> Vec<String> {
     let tight = text.split('=').map(str::trim).collect::<Vec<_>>().join("=");
     let pairs = tight.split(|symbol: char| symbol.is_whitespace() || ",;".contains(symbol));
+    pairs.filter(|pair| !pair.is_empty()).map(String::from).collect()
+}
+
+fn parse_extents(text: &str) -> Result<Vec<(char, usize)>> {
     let mut extents: Vec<(char, usize)> = Vec::new();
-    for pair in pairs.filter(|pair| !pair.is_empty()) {
+    for pair in pairs(text) {
         let parsed = pair
             .split_once('=')
             .and_then(|(letter, extent)| Some((letter.parse().ok()?, extent.parse().ok()?)));

@@ -11,7 +11,7 @@ mod verifier;
 
 use wootz::Device;
 
-pub use case::Case;
+pub use case::{Case, Work, candidates};
 pub use report::ReportOptions;
 pub use selection::Selection;
 

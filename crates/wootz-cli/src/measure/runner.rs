@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use wootz::{DType, Device};
+use wootz::{DType, Device, Precision};
 use wootz_core::{PlanOptions, Roofline};
+use wootz_reference::array::workload::Workload;
 
-use super::Case;
+use super::case::{Case, TensorWork, Work};
 use super::verifier::{Rejection, Verified};
 use crate::device::Planning;
 
@@ -22,6 +23,7 @@ pub struct Measurement {
     pub seconds: f64,
     /// When tuning, the time with the cost model's own choices.
     pub default_seconds: Option<f64>,
+    /// An array algorithm counts one for each item.
     pub operations: f64,
     pub bytes: f64,
     /// The time at the device's ceilings.
@@ -31,7 +33,11 @@ pub struct Measurement {
 
 impl Measurement {
     pub fn gigaflops(&self) -> f64 {
-        self.operations / self.seconds / 1e9
+        self.operations_per_second() / 1e9
+    }
+
+    pub fn operations_per_second(&self) -> f64 {
+        self.operations / self.seconds
     }
 
     pub fn gigabytes_per_second(&self) -> f64 {
@@ -62,19 +68,42 @@ impl<'a> Runner<'a> {
     }
 
     pub fn run(&mut self, case: &Case) -> Outcome {
+        match &case.work {
+            Work::Tensor(work) => self.run_tensor(work, case.dtype),
+            Work::Array(workload) => self.run_array(workload, case.dtype),
+        }
+    }
+
+    fn run_array(&mut self, workload: &Workload, dtype: DType) -> Outcome {
+        let tune = self.planning.tune;
+        let (mut verified, bytes) = Verified::array(self.device, workload, dtype, tune)?;
+        let times = best_times(&mut verified)?;
+        drop(verified);
+        let ceilings = self.ceilings(dtype)?;
+        Ok(Measurement {
+            seconds: times.iter().map(Duration::as_secs_f64).fold(f64::INFINITY, f64::min),
+            default_seconds: tune.then_some(times[0].as_secs_f64()),
+            operations: workload.items() as f64,
+            bytes: bytes as f64,
+            roofline_seconds: bytes as f64 / ceilings.bytes_per_second,
+            ceilings,
+        })
+    }
+
+    fn run_tensor(&mut self, work: &TensorWork, dtype: DType) -> Outcome {
         let Self { device, planning, .. } = *self;
-        let plan = case.plan(device, |operation| match planning.apply_to(operation) {
+        let plan = work.plan(device, dtype, |operation| match planning.apply_to(operation) {
             operation if planning.tune => operation.retune(),
             operation => operation,
         })?;
-        let ceilings = self.ceilings(case.dtype)?;
+        let ceilings = self.ceilings(dtype)?;
         let (mut seconds, mut default_seconds, mut roofline_seconds) = (0.0, 0.0, 0.0);
         for (problem, options) in plan.steps() {
             let mut contenders = vec![options];
             if planning.tune && options.candidate != 0 {
                 contenders.push(PlanOptions { candidate: 0, ..options });
             }
-            let times = best_times(&mut Verified::new(device, problem, &contenders)?)?;
+            let times = best_times(&mut Verified::tensor(device, problem, &contenders)?)?;
             seconds += times[0].as_secs_f64();
             default_seconds += times[times.len() - 1].as_secs_f64();
             roofline_seconds += f64::max(
@@ -91,8 +120,8 @@ impl<'a> Runner<'a> {
         if let Some(known) = self.ceilings.get(&dtype) {
             return Ok(*known);
         }
-        let mut ceilings =
-            self.device.backend().measure_roofline(dtype, self.planning.precision)?;
+        let precision = if dtype.is_integral() { Precision::Full } else { self.planning.precision };
+        let mut ceilings = self.device.backend().measure_roofline(dtype, precision)?;
         // Bandwidth does not depend on the type, and one figure keeps the types comparable.
         if let Some(earlier) = self.ceilings.values().next() {
             ceilings.bytes_per_second = earlier.bytes_per_second;

@@ -10,13 +10,14 @@ use crate::error::{Result, bad_input};
 
 #[derive(Args)]
 pub struct Selection {
-    /// An einsum of packed row-major operands [default: a short tour of every family]
-    subscripts: Option<String>,
-    /// The extent of each letter, as in i=512
-    #[arg(value_name = "LETTER=EXTENT")]
+    /// An einsum of packed row-major operands, or an array algorithm such as sort [default: a
+    /// short tour of every family]
+    expression: Option<String>,
+    /// The extent of each letter, as in i=512, or an algorithm's settings, as in n=2^24
+    #[arg(value_name = "NAME=VALUE")]
     extents: Vec<String>,
-    /// A table of cases, with the columns name, einsum and extents; may be repeated
-    #[arg(long, value_name = "FILE.tsv", conflicts_with = "subscripts")]
+    /// A table of cases, with the columns name, einsum and extents (or algorithm and settings); may be repeated
+    #[arg(long, value_name = "FILE.tsv", conflicts_with = "expression")]
     suite: Vec<PathBuf>,
     /// Only the cases whose name contains this; may be repeated
     #[arg(long, value_name = "NAME")]
@@ -52,8 +53,8 @@ impl Selection {
     }
 
     fn gather(&self, device: DeviceKind, precision: Precision) -> Result<Vec<Case>> {
-        if let Some(subscripts) = &self.subscripts {
-            return Ok(vec![Case::einsum(subscripts, &self.extents.join(" "), DType::F32)?]);
+        if let Some(expression) = &self.expression {
+            return Ok(vec![Case::parse(expression, &self.extents, DType::F32)?]);
         }
         if self.suite.is_empty() {
             return tour::cases(device, precision);

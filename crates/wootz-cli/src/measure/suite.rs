@@ -9,6 +9,7 @@ use crate::error::{Result, bad_input, in_file};
 
 /// The header tells which one a file uses.
 const SEPARATORS: [u8; 5] = *b"\t;,| ";
+const COLUMNS: [&str; 6] = ["name", "einsum", "extents", "algorithm", "settings", "dtype"];
 
 pub fn read(path: &Path) -> Result<Vec<Case>> {
     let bytes = std::fs::read(path).map_err(in_file(path))?;
@@ -23,7 +24,9 @@ fn parse(text: &str) -> Result<Vec<Case>> {
     let mut lines = text.lines().enumerate();
     // Anything above the header is a title.
     let header = lines.find_map(|(_, line)| Header::parse(line)).ok_or_else(|| {
-        bad_input!("no line is a header with the columns name, einsum and extents")
+        bad_input!(
+            "no line is a header with the columns einsum and extents, or algorithm and settings"
+        )
     })?;
     let mut cases = Vec::new();
     for (index, line) in lines {
@@ -48,12 +51,11 @@ impl Header {
         let split = |separator| Self { separator, columns: cells(&line, separator) };
         SEPARATORS.into_iter().map(split).find(|header| {
             // Split at spaces, a title that mentions both words would pass too.
-            let only_known = header
-                .columns
-                .iter()
-                .all(|column| ["name", "einsum", "extents", "dtype"].contains(&&**column));
+            let only_known = header.columns.iter().all(|column| COLUMNS.contains(&&**column));
             let has = |name| header.columns.iter().any(|column| column == name);
-            has("einsum") && has("extents") && (header.separator != b' ' || only_known)
+            let has_cases =
+                (has("einsum") && has("extents")) || (has("algorithm") && has("settings"));
+            has_cases && (header.separator != b' ' || only_known)
         })
     }
 
@@ -83,9 +85,19 @@ impl Header {
                 (first, None) => Ok(first.map(|(_, cell)| &**cell).filter(|cell| !cell.is_empty())),
             }
         };
-        let subscripts = cell("einsum")?.ok_or_else(|| bad_input!("{line:?} has no einsum"))?;
         let dtype = cell("dtype")?.map_or(Ok(DType::F32), str::parse)?;
-        let case = Case::einsum(subscripts, cell("extents")?.unwrap_or_default(), dtype)?;
+        let case = if let Some(subscripts) = cell("einsum")? {
+            Case::einsum(subscripts, cell("extents")?.unwrap_or_default(), dtype)?
+        } else if let Some(algorithm) = cell("algorithm")? {
+            // This program's own CSV has them under the extents.
+            Case::array(
+                algorithm,
+                cell("settings")?.or(cell("extents")?).unwrap_or_default(),
+                dtype,
+            )?
+        } else {
+            return Err(bad_input!("{line:?} has no einsum or algorithm"));
+        };
         match cell("name")? {
             // These would garble a terminal, and XML has no way to hold them.
             Some(name) if name.contains(char::is_control) => {
@@ -126,7 +138,7 @@ mod tests {
         ] {
             let cases = parse(text).unwrap();
             let read: Vec<_> =
-                cases.iter().map(|one| [&*one.name, &one.subscripts, &one.extents]).collect();
+                cases.iter().map(|one| [&*one.name, &one.expression, &one.extents]).collect();
             assert_eq!(read, [["mm", "ik,kj->ij", "i=2,j=3,k=4"]], "{text:?}");
         }
     }
@@ -142,6 +154,7 @@ mod tests {
             ("name\teinsum\textents\nsum\ti->\ti=4,i=5", "two extents, 4 and 5"),
             ("einsum\textents\tnote\ni->\ti=4\t\"two\nlines\"", "line 2: a quoted cell"),
             ("einsum\textents\textents\ni->\ti=4\ti=5", "two columns called extents"),
+            ("algorithm;settings\nsort;n=4\nsort;i=4", "line 3: \"i=4\" is no setting of sort"),
             ("einsum\textents\tdtype\ni->\ti=4\tf31", "unknown element type \"f31\""),
         ] {
             let message = parse(text).err().unwrap().to_string();

@@ -1,7 +1,7 @@
 //! The cases that `wootz bench` runs when it is given none: a few of every family.
 
 use wootz::BinaryOp::{Add, Max, Mul};
-use wootz::DType::{Bf16, C64, F16, F32, F64, I32};
+use wootz::DType::{Bf16, C64, F16, F32, F64, I32, U32};
 use wootz::{DType, DeviceKind, Operation, Precision, ReduceOp, UnaryOp};
 
 use super::Case;
@@ -115,16 +115,36 @@ const TOUR: &[Stop] = &[
     },
 ];
 
+/// The name, the algorithm, the type, and the settings beside the number of items.
+const ARRAY_TOUR: &[(&str, &str, DType, &str)] = &[
+    ("array-sum", "reduce", F32, ""),
+    ("scan", "scan", F32, ""),
+    ("scan-segments", "scan", F32, "segment=1000 lengths=mixed"),
+    ("sum-by-key", "reduce-by-key", F32, ""),
+    ("select", "select", F32, ""),
+    ("histogram", "histogram", F32, "bins=256"),
+    ("sort", "sort", U32, ""),
+    ("sort-pairs", "sort-pairs", F32, ""),
+    ("sort-segments", "sort", U32, "segment=1000 lengths=random"),
+    ("top-100", "top-k", F32, "k=100"),
+    ("merge", "merge", U32, ""),
+];
+/// On a CPU and on a GPU.
+const ITEMS: [&str; 2] = ["2^23", "2^25"];
+
 pub fn cases(device: DeviceKind, precision: Precision) -> Result<Vec<Case>> {
-    let mut cases = Vec::new();
+    let (mut cases, size) = (Vec::new(), usize::from(device != DeviceKind::Cpu));
     for stop in TOUR {
-        let extents = stop.extents[usize::from(device != DeviceKind::Cpu)];
-        let case = Case::einsum(stop.subscripts, extents, F32)?
-            .named(stop.name)
-            .with_operation((stop.operation)(stop.subscripts));
+        let extents = stop.extents[size];
+        let case = Case::tensor(stop.operation, stop.subscripts, extents, F32)?.named(stop.name);
         // Integers have no precision to choose.
         let suited = |dtype: &&DType| precision == Precision::Full || !dtype.is_integral();
         cases.extend(stop.dtypes.iter().filter(suited).map(|&dtype| case.in_type(dtype)));
+    }
+    for &(name, algorithm, dtype, settings) in ARRAY_TOUR {
+        cases.push(
+            Case::array(algorithm, &format!("n={} {settings}", ITEMS[size]), dtype)?.named(name),
+        );
     }
     Ok(cases)
 }

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use wootz::Device;
+use wootz::{DType, Device};
 use wootz_core::tensor::TensorProblem;
 use wootz_core::{Executable, PlanOptions, Problem};
+use wootz_reference::array::workload::{self, Workload};
 use wootz_reference::{Failure, Trial};
+
+use super::candidates;
 
 /// The same data every time, so that a failure can be repeated.
 const SEED: u64 = 1;
@@ -30,14 +33,19 @@ impl From<Failure> for Rejection {
     }
 }
 
-/// Candidates for one step of a plan that have passed both parts of verification, with its operands.
+/// Candidates for one step of a plan that have passed verification, with its operands.
 pub struct Verified<'a> {
-    trial: Trial<'a>,
+    operands: Operands<'a>,
     candidates: Vec<Box<dyn Executable>>,
 }
 
+enum Operands<'a> {
+    Tensor(Box<Trial<'a>>),
+    Array(Box<workload::Trial<'a>>),
+}
+
 impl<'a> Verified<'a> {
-    pub fn new(
+    pub fn tensor(
         device: &'a Device,
         problem: &'a TensorProblem,
         options: &[PlanOptions],
@@ -48,7 +56,23 @@ impl<'a> Verified<'a> {
         let mut trial = Trial::new(backend, problem, SEED)?;
         // SAFETY: this back end has just planned this problem.
         candidates.iter().try_for_each(|candidate| unsafe { trial.verify(&**candidate) })?;
-        Ok(Self { trial, candidates })
+        Ok(Self { operands: Operands::Tensor(trial.into()), candidates })
+    }
+
+    /// The device's choice, or `every` candidate. Also returns the bytes that a run moves.
+    pub fn array(
+        device: &'a Device,
+        workload: &Workload,
+        dtype: DType,
+        every: bool,
+    ) -> Result<(Self, usize), Rejection> {
+        let problem = Problem::Array(workload.problem(dtype)?);
+        let candidates = candidates(device, &problem, PlanOptions::default(), every)?;
+        let mut trial = workload::Trial::new(&**device.backend(), workload, dtype)?;
+        // SAFETY: this back end has just planned this problem.
+        candidates.iter().try_for_each(|candidate| unsafe { trial.verify(&**candidate) })?;
+        let bytes = trial.bytes()?;
+        Ok((Self { operands: Operands::Array(trial.into()), candidates }, bytes))
     }
 
     pub fn candidate_count(&self) -> usize {
@@ -57,7 +81,13 @@ impl<'a> Verified<'a> {
 
     /// The device's mean time over so many runs.
     pub fn time(&mut self, candidate: usize, runs: u32) -> wootz::Result<Duration> {
-        // SAFETY: `new` made the trial and the candidates from one back end and one problem.
-        unsafe { self.trial.time(&*self.candidates[candidate], runs) }
+        let plan = &*self.candidates[candidate];
+        // SAFETY: the trial and the candidates were made from one back end and one problem.
+        unsafe {
+            match &mut self.operands {
+                Operands::Tensor(trial) => trial.time(plan, runs),
+                Operands::Array(trial) => trial.time(plan, runs),
+            }
+        }
     }
 }

@@ -33,6 +33,38 @@ fn an_expression_in_two_types() {
 }
 
 #[test]
+fn an_array_algorithm_in_two_types() {
+    let printed =
+        Sandbox::new().succeed("bench select n=2^10 percent=100 --dtype u8,f64 --tune --json");
+    let report: Value = serde_json::from_str(&printed).unwrap();
+    assert_eq!(report["passed"], 2);
+    for (case, size) in report["cases"].as_array().unwrap().iter().zip([1, 8]) {
+        assert_eq!([&case["algorithm"], &case["extents"]], ["select", "n=2^10,percent=100"]);
+        assert_eq!(case["bytes"], f64::from(1024 * (2 * size + 1) + 8));
+        let [seconds, rate] =
+            ["seconds", "items_per_second"].map(|key| case[key].as_f64().unwrap());
+        assert!((rate * seconds - 1024.0).abs() < 1e-6 && case["einsum"].is_null(), "{case}");
+    }
+}
+
+#[test]
+fn a_suite_may_mix_arrays_with_einsums() {
+    let sandbox = Sandbox::new();
+    let text = "einsum;extents;algorithm;settings\nij->j;i=9,j=9\n;;Top-K;n=900, k=3, row=30\n";
+    sandbox.write("suite.csv", text);
+    let printed = sandbox.succeed("bench --suite suite.csv --plot roof.svg");
+    assert!(printed.contains("GFLOP/s  Mitem/s") && printed.contains("\ntop-k "), "{printed}");
+    assert!(String::from_utf8(sandbox.read("roof.svg")).unwrap().contains("top-k, f32"));
+}
+
+#[test]
+fn a_word_with_an_extent_for_each_letter_is_still_an_einsum() {
+    let sandbox = Sandbox::new();
+    assert!(sandbox.succeed("explain scan n=5").contains("scan of 5 f32"));
+    assert!(!sandbox.succeed("explain scan s=2 c=3 a=4 n=5").contains("scan of"));
+}
+
+#[test]
 fn tuning_fills_a_file_that_other_commands_follow() {
     let sandbox = Sandbox::new();
     let case = "ik,kj->ij i=200 j=200 k=200 --device cpu";
@@ -91,6 +123,8 @@ fn bad_input_is_refused_before_anything_runs() {
         ("ij->i i=2 j=-3", "\"j=-3\""),
         ("ij,jk- i=2 j=3 k=4", "quote them"),
         ("...i->... i=2", "ellipsis"),
+        ("sort n=4 k=2", "\"k=2\" is no setting of sort"),
+        ("topk n=4", "they are reduce, "),
         ("--suite absent.tsv", "absent.tsv"),
         ("--suite suite.tsv --plot nowhere/roof.svg", "nowhere"),
         ("--json --csv", "--csv"),

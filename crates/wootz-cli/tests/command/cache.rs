@@ -54,6 +54,7 @@ fn warming_compiles_each_kind_once_and_needs_no_gpu() {
     assert_eq!(kernels_after(&sandbox, &format!("{warm} sm_80,sm_90a")), 2 * one);
     assert!(kernels_after(&sandbox, &format!("{warm} sm_90a --every-candidate")) > 2 * one);
     assert_eq!(kernels_after(&sandbox, "cache clear"), 0);
+    assert!(kernels_after(&sandbox, "cache warm --arch sm_90a histogram n=2^20") > 0);
 }
 
 #[test]

@@ -2,60 +2,69 @@
 
 use super::{Record, count};
 use crate::measure::Case;
+use crate::measure::runner::Measurement;
+
+/// A column of figures: its header and width, whether it applies to a case, and its cell.
+type Figure = (&'static str, usize, fn(&Case) -> bool, fn(&Measurement) -> String);
+
+const FIGURES: [Figure; 5] = [
+    ("time", 9, |_| true, |measured| duration(measured.seconds)),
+    ("GFLOP/s", 8, |case| !case.is_array(), |measured| rate(measured.gigaflops())),
+    ("Mitem/s", 8, Case::is_array, |measured| rate(measured.operations_per_second() / 1e6)),
+    ("GB/s", 7, |_| true, |measured| rate(measured.gigabytes_per_second())),
+    ("roofline", 8, |_| true, |measured| percent(measured.roofline_share())),
+];
+const DEFAULT_SHARE: Figure =
+    ("default", 7, |_| true, |measured| measured.default_share().map(percent).unwrap_or_default());
 
 pub struct Table {
-    name_width: usize,
-    subscripts_width: usize,
-    tuned: bool,
+    /// The header and the width of the names and of the expressions.
+    labels: [(&'static str, usize); 2],
+    figures: Vec<Figure>,
 }
 
 impl Table {
     pub fn for_cases(cases: &[Case], tuned: bool) -> Self {
-        let width = |header: &str, text: fn(&Case) -> &str| {
-            cases.iter().map(|case| text(case).chars().count()).fold(header.len(), usize::max)
+        let column = |header: &'static str, text: fn(&Case) -> &str| {
+            let widths = cases.iter().map(|case| text(case).chars().count());
+            // Formatting takes no width above 16 bits.
+            (header, widths.fold(header.len(), usize::max).min(u16::MAX.into()))
         };
+        let expression = if cases.iter().any(Case::is_array) { "operation" } else { "einsum" };
+        let figures = FIGURES.into_iter().filter(|(_, _, applies, _)| cases.iter().any(applies));
         Self {
-            name_width: width("case", |case| &case.name),
-            subscripts_width: width("einsum", |case| &case.subscripts),
-            tuned,
+            labels: [
+                column("case", |case| &case.name),
+                column(expression, |case| &case.expression),
+            ],
+            figures: figures.chain(tuned.then_some(DEFAULT_SHARE)).collect(),
         }
     }
 
     pub fn header(&self) -> String {
-        let figures = ["time", "GFLOP/s", "GB/s", "roofline", "default"].map(String::from);
-        self.line(["case", "einsum", "type"], figures, "result")
+        let [(name, _), (expression, _)] = self.labels;
+        self.line([name, expression, "type"], |&(header, ..)| header.into(), "result")
     }
 
     pub fn row(&self, record: &Record<'_>) -> String {
-        let figures = match &record.outcome {
-            Ok(measured) => [
-                duration(measured.seconds),
-                rate(measured.gigaflops()),
-                rate(measured.gigabytes_per_second()),
-                percent(measured.roofline_share()),
-                measured.default_share().map(percent).unwrap_or_default(),
-            ],
-            Err(_) => ["-"; 5].map(String::from),
+        let cell = |(_, _, applies, cell): &Figure| match &record.outcome {
+            Ok(measured) if applies(record.case) => cell(measured),
+            _ => "-".into(),
         };
-        let Case { name, subscripts, dtype, .. } = record.case;
-        self.line([name, subscripts, dtype.name()], figures, record.result())
+        let Case { name, expression, dtype, .. } = record.case;
+        self.line([name, expression, dtype.name()], cell, record.result())
     }
 
     fn line(
         &self,
-        [name, subscripts, dtype]: [&str; 3],
-        figures: [String; 5],
+        [name, expression, dtype]: [&str; 3],
+        cell: impl Fn(&Figure) -> String,
         result: &str,
     ) -> String {
-        let Self { name_width, subscripts_width, tuned } = self;
-        // Formatting takes no width above this.
-        let [name_width, subscripts_width] =
-            [name_width, subscripts_width].map(|&width| width.min(u16::MAX.into()));
-        let [time, operations, bytes, share, default] = figures;
-        let default = if *tuned { format!(" {default:>7}") } else { String::new() };
-        format!(
-            "{name:name_width$}  {subscripts:subscripts_width$}  {dtype:4} {time:>9} {operations:>8} {bytes:>7} {share:>8}{default}  {result}"
-        )
+        let [(_, name_width), (_, expression_width)] = self.labels;
+        let figures: String =
+            self.figures.iter().map(|figure| format!(" {:>1$}", cell(figure), figure.1)).collect();
+        format!("{name:name_width$}  {expression:expression_width$}  {dtype:4}{figures}  {result}")
     }
 }
 
