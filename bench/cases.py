@@ -8,6 +8,20 @@ from pathlib import Path
 SUITE_FOLDER = Path(__file__).parent / "suites"
 ITEM_SIZES = {"bf16": 2, "f32": 4, "f64": 8}
 EPSILONS = {"bf16": 2.0**-7, "f32": 2.0**-23, "f64": 2.0**-52}
+ARRAY_TYPES = [
+    f"{kind}{bits}" for kind in "uif" for bits in (8, 16, 32, 64) if (kind, bits) != ("f", 8)
+]
+ARRAY_ALGORITHMS = {
+    "reduce",
+    "argmax",
+    "scan",
+    "select",
+    "sort",
+    "sort-pairs",
+    "argsort",
+    "top-k",
+    "histogram",
+}
 
 # Below this many operations the cost of a call matters, and peers get more spellings.
 SMALL_OPERATIONS = 2e8
@@ -61,6 +75,71 @@ class Case:
         accumulator = "f32" if dtype == "bf16" else dtype
         return root * (4 * EPSILONS[dtype] + 2 * EPSILONS[accumulator] * root)
 
+    def describe(self) -> dict[str, object]:
+        return {"einsum": self.subscripts, "extents": self.extents}
+
+
+@dataclass(frozen=True)
+class ArrayCase:
+    """An array algorithm with its settings, which `wootz bench` takes too."""
+
+    name: str
+    algorithm: str
+    dtype: str
+    settings: dict[str, str]
+
+    def count(self, name: str, default: int = 0) -> int:
+        """A whole number, or a power as in 2^20."""
+        base, _, power = self.settings.get(name, str(default)).partition("^")
+        return int(int(base) ** int(power or 1))
+
+    @property
+    def is_comparable(self) -> bool:
+        """Whether NumPy or PyTorch could do the like."""
+        # wootz counts an index from the start of all segments, and they from that of a row.
+        indexes_segments = self.algorithm.startswith("arg") and "segment" in self.settings
+        has_no_like = indexes_segments or {"into", "values", "lengths"} & {*self.settings}
+        return self.algorithm in ARRAY_ALGORITHMS and not has_no_like
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Equal segments are rows to a library that has no segments."""
+        n, row, column = (
+            self.count("n"),
+            self.count("row") or self.count("segment"),
+            self.count("column"),
+        )
+        return (n // row, row) if row else (column, n // column) if column else (n,)
+
+    @property
+    def axis(self) -> int:
+        return 0 if "column" in self.settings else -1
+
+    @property
+    def k(self) -> int:
+        return self.count("k", 1)
+
+    @property
+    def bins(self) -> int:
+        return self.count("bins", 256)
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """A histogram's range, which encloses all of the data."""
+        width = self.count("distinct") or (2 if self.dtype[0] == "f" else 2 ** int(self.dtype[1:]))
+        low = 0 if self.dtype[0] == "u" else -(width // 2)
+        return low, low + width
+
+    def tolerance(self, dtype: str) -> float:
+        """None, since floating-point sums run on small whole numbers."""
+        return 0
+
+    def describe(self) -> dict[str, object]:
+        return {"algorithm": self.algorithm, "dtype": self.dtype, "settings": self.settings}
+
+
+AnyCase = Case | ArrayCase
+
 
 @dataclass(frozen=True, order=True)
 class Timing:
@@ -74,7 +153,7 @@ class Timing:
 class Row:
     """One case in one type. A contender that has no way to do the case has no timing."""
 
-    case: Case
+    case: AnyCase
     dtype: str
     timings: dict[str, Timing] = field(default_factory=dict)
     copy_seconds: float | None = None
@@ -83,7 +162,7 @@ class Row:
         self.timings[contender] = min(timing, self.timings.get(contender, timing))
 
 
-def load_suite(name: str) -> list[Case]:
+def load_suite(name: str) -> list[AnyCase]:
     """The cases of a suite in `suites/`, or of the tab-separated file at that path."""
     bundled = SUITE_FOLDER / f"{name}.tsv"
     path = bundled if bundled.is_file() else Path(name)
@@ -93,9 +172,35 @@ def load_suite(name: str) -> list[Case]:
         raise BenchError(f"cannot read suite {name}: {error}") from error
     rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter="\t")]
     header = [cell.lower() for cell in rows[0]] if rows else []
-    if not {"name", "einsum", "extents"} <= set(header):
-        raise BenchError(f"{path} needs the tab-separated columns name, einsum and extents")
-    return [parse_case(path, dict(zip(header, row, strict=False))) for row in rows[1:]]
+    cells = [dict(zip(header, row, strict=False)) for row in rows[1:]]
+    if {"name", "einsum", "extents"} <= set(header):
+        return [parse_case(path, row) for row in cells]
+    if {"name", "algorithm", "dtype", "settings"} <= set(header):
+        return [parse_array_case(path, row) for row in cells]
+    raise BenchError(
+        f"{path} needs the tab-separated columns name, einsum and extents, "
+        "or name, algorithm, dtype and settings"
+    )
+
+
+def parse_array_case(path: Path, row: dict[str, str]) -> ArrayCase:
+    try:
+        pairs = (pair.split("=") for pair in row["settings"].replace(" ", "").split(","))
+        case = ArrayCase(row["name"], row["algorithm"], row["dtype"], dict(pairs))
+        valid = (
+            case.dtype in ARRAY_TYPES
+            and (math.prod(case.shape) == case.count("n") or "lengths" in case.settings)
+            and min(case.k, case.bins, *case.shape) > 0
+            and (case.algorithm != "top-k" or case.k <= case.shape[case.axis])
+        )
+    except (KeyError, ValueError):
+        valid = False
+    if not valid:
+        raise BenchError(
+            f"{path}: {list(row.values())} is not an algorithm on one of {', '.join(ARRAY_TYPES)}, "
+            "with positive settings that fit its n"
+        )
+    return case
 
 
 def parse_case(path: Path, row: dict[str, str]) -> Case:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import report
-from cases import BenchError, Case, DisagreementError, Row, load_suite
+from cases import AnyCase, ArrayCase, BenchError, DisagreementError, Row, load_suite
 from cpu import CpuBench
 from cuda import CudaBench
 
@@ -30,15 +30,14 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     several: dict[str, Any] = {"action": "extend", "nargs": "+"}
     add("--device", choices=["cpu", "cuda"], default="cpu")
-    add("--suite", **several, help="names in suites/, or paths (default: the device's four)")
-    add("--dtype", **several, help="f32, f64 or, on cuda, bf16 (default: each suite's own)")
+    add("--suite", **several, help="names in suites/, or paths (default: the device's own)")
+    add("--dtype", **several, help="of einsums: f32, f64 or, on cuda, bf16")
     add("--filter", **several, help="only the cases whose name contains one of these")
-    add(
-        "--contender", **several, help="wootz, tblis, torch, numpy, hptt; on cuda wootz, torch, jax"
-    )
+    add("--contender", **several, help="wootz, tblis, torch, numpy, hptt; on cuda, also jax, cub")
     add("--rounds", type=positive, default=3, help="turns that each contender takes (default: 3)")
     add("--threads", type=positive, default=2, help="for every CPU contender (default: 2)")
     add("--hptt", default=str(Path(__file__).parent / "libhptt.so"), help="HPTT's library")
+    add("--cub", type=Path, default=Path(__file__).parent / "cub", help="the program from cub.cu")
     add("--json", type=Path, help="also write the results to this file")
     options = parser.parse_args()
     kind = CudaBench if options.device == "cuda" else CpuBench
@@ -53,29 +52,38 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def select_tables(options: argparse.Namespace) -> list[tuple[str, str, list[Case]]]:
-    tables: list[tuple[str, str, list[Case]]] = []
+def select_tables(options: argparse.Namespace) -> list[tuple[str, str, list[AnyCase]]]:
+    tables: list[tuple[str, str, list[AnyCase]]] = []
     for suite, dtypes in options.suite.items():
         parts = options.filter or [""]
         cases = [case for case in load_suite(suite) if any(part in case.name for part in parts)]
-        tables += [(suite, dtype, cases) for dtype in options.dtype or dtypes if cases]
+        arrays = [case for case in cases if isinstance(case, ArrayCase)]
+        if arrays:
+            tables.append(
+                (suite, "each case's type", [case for case in arrays if case.is_comparable])
+            )
+            if left_out := [case.name for case in arrays if not case.is_comparable]:
+                print(f"left out, having no like in Python: {', '.join(left_out)}")
+        elif cases:
+            tables += [(suite, dtype, cases) for dtype in options.dtype or dtypes]
     if not tables:
         raise BenchError(f"no case of {', '.join(options.suite)} is selected")
     return tables
 
 
-def run_table(bench: Bench, dtype: str, cases: list[Case], rounds: int) -> dict[str, Any]:
+def run_table(bench: Bench, dtype: str, cases: list[AnyCase], rounds: int) -> dict[str, Any]:
     contenders = list(bench.versions)
     rows: list[Row] = []
     disagreements = {}
-    print(report.header_line(contenders))
+    width = max([13, *(len(case.name) for case in cases)]) + 1
+    print(report.header_line(contenders, width))
     for case in cases:
         try:
             rows.append(bench.measure(case, dtype, rounds))
-            print(report.row_line(rows[-1], contenders), flush=True)
+            print(report.row_line(rows[-1], contenders, width), flush=True)
         except DisagreementError as error:
             disagreements[case.name] = str(error)
-            print(f"{case.name:<14}WRONG: {error}", flush=True)
+            print(f"{case.name:<{width}}WRONG: {error}", flush=True)
     for line in report.summary_lines(rows, contenders):
         print(line)
     if disagreements:
@@ -90,7 +98,7 @@ def run_table(bench: Bench, dtype: str, cases: list[Case], rounds: int) -> dict[
 def run(options: argparse.Namespace) -> int:
     tables = select_tables(options)
     bench: Bench = (
-        CudaBench(options.contender)
+        CudaBench(options.contender, options.cub)
         if options.device == "cuda"
         else CpuBench(options.contender, options.threads, options.hptt)
     )

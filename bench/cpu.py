@@ -15,8 +15,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, ClassVar
 
+import array_spellings
 import spellings
-from cases import Case, DisagreementError, Row, Timing
+from cases import AnyCase, ArrayCase, Case, DisagreementError, Row, Timing
 from spellings import Array, Spellings
 
 MODULES = {"wootz": "wootz", "tblis": "pytblis", "torch": "torch", "numpy": "numpy"}
@@ -42,6 +43,7 @@ class CpuBench:
         "contraction-small": ["f64"],
         "permutation": ["f32"],
         "reduction": ["f32"],
+        "array-cpu": [],
     }
     DTYPES = ("f32", "f64")
 
@@ -66,7 +68,7 @@ class CpuBench:
                 self.absent[name] = str(error)
                 self.workers.pop(name).shutdown()
 
-    def measure(self, case: Case, dtype: str, rounds: int) -> Row:
+    def measure(self, case: AnyCase, dtype: str, rounds: int) -> Row:
         samples = {
             name: worker.submit(prepare, case, dtype).result()
             for name, worker in self.workers.items()
@@ -77,7 +79,9 @@ class CpuBench:
             for spelling, sample in by_spelling.items()
         ]
         for label, sample in results[1:]:
-            difference = float(abs(sample - results[0][1]).max())
+            if sample.shape != results[0][1].shape:
+                raise DisagreementError(f"{label} and {results[0][0]} differ in size")
+            difference = float(abs(sample - results[0][1]).max(initial=0))
             if not difference <= case.tolerance(dtype):
                 raise DisagreementError(f"{label} and {results[0][0]} differ by {difference:.3g}")
         row = Row(case, dtype)
@@ -116,34 +120,48 @@ def start(name: str, threads: int, hptt: str) -> str:
     return str(version or importlib.metadata.version(MODULES[name]))
 
 
-def prepare(case: Case, dtype: str) -> dict[str, Array]:
+def prepare(case: AnyCase, dtype: str) -> dict[str, Array]:
     """Makes the operands, warms every spelling, and returns a sample of each one's result."""
     np = importlib.import_module("numpy")
     Worker.contending.clear()
-    random = np.random.default_rng(0)
-    out = aligned_array(np, case.shape(case.output), dtype)
-    inputs = [aligned_array(np, case.shape(letters), dtype) for letters in case.inputs]
     wrap = importlib.import_module("torch").from_numpy if Worker.name == "torch" else np.asarray
-    calls = Worker.spell(case, [wrap(array) for array in inputs], wrap(out))
+    if isinstance(case, ArrayCase):
+        made = array_spellings.make_inputs(case) if Worker.name in array_spellings.SPELLERS else []
+        inputs = [wrap(array) for array in made]
+        calls, out = array_spellings.spell(Worker.name, case, inputs), np.empty(0)
+    else:
+        calls, out = spell_einsum(np, case, dtype, wrap)
     if not calls:
         return {}
-    for array in inputs:
-        fill(array.reshape(-1), random.uniform(-1, 1, min(array.size, PERIOD)).astype(array.dtype))
-    places = slice(None) if out.size <= SAMPLES else [0, -1, *random.choice(out.size, SAMPLES)]
     samples, seconds = {}, {}
     for spelling, call in calls.items():
         out.fill(np.nan)
         started = time.perf_counter()
         result = np.asarray(call())
         seconds[spelling] = time.perf_counter() - started
-        if not result.flags.c_contiguous:
+        if not result.flags.c_contiguous and isinstance(case, Case):
             raise DisagreementError(f"{Worker.name} {spelling} gave a strided result")
+        drawn = np.random.default_rng(1).choice(max(result.size, 1), SAMPLES)
+        places = slice(None) if result.size <= SAMPLES else np.append([0, -1], drawn)
         samples[spelling] = result.reshape(-1)[places].astype(np.float64)
     # One cold call says little about a quick spelling, but enough about a very slow one.
     hopeless = 2 * min(seconds.values()) + TURN_SECONDS
     Worker.contending.update({key: calls[key] for key in calls if seconds[key] < hopeless})
     wait_until_idle()
     return samples
+
+
+def spell_einsum(
+    np: Any, case: Case, dtype: str, wrap: Callable[[Array], Array]
+) -> tuple[Spellings, Array]:
+    """The worker's spellings on filled operands, and the output that some of them write."""
+    random = np.random.default_rng(0)
+    out = aligned_array(np, case.shape(case.output), dtype)
+    inputs = [aligned_array(np, case.shape(letters), dtype) for letters in case.inputs]
+    calls = Worker.spell(case, [wrap(array) for array in inputs], wrap(out))
+    for array in inputs if calls else []:
+        fill(array.reshape(-1), random.uniform(-1, 1, min(array.size, PERIOD)).astype(array.dtype))
+    return calls, out
 
 
 def aligned_array(np: Any, shape: tuple[int, ...], dtype: str) -> Array:

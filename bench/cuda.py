@@ -6,10 +6,13 @@ import math
 import os
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ClassVar
 
+import array_spellings
+import cub
 import spellings
-from cases import BenchError, Case, DisagreementError, Row, Timing
+from cases import AnyCase, ArrayCase, BenchError, Case, DisagreementError, Row, Timing
 from spellings import Array, Spellings
 
 Call = Callable[[], Array]
@@ -26,16 +29,19 @@ COPY_BYTES = 1 << 29
 class CudaBench:
     """PyTorch holds the data, and is a peer too. JAX is a peer only if asked for."""
 
-    CONTENDERS = ("wootz", "torch", "jax")
+    CONTENDERS = ("wootz", "torch", "jax", "cub")
     SUITES: ClassVar = {
         "contraction-gpu": ["f32", "f64", "bf16"],
         "contraction-small": ["f32"],
         "permutation": ["f32"],
         "reduction": ["f32"],
+        "array-gpu": [],
+        "array-gpu-segments": [],
+        "array-gpu-top-k": [],
     }
     DTYPES = ("f32", "f64", "bf16")
 
-    def __init__(self, contenders: list[str]) -> None:
+    def __init__(self, contenders: list[str], cub_program: Path) -> None:
         os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
         try:
             self.torch = importlib.import_module("torch")
@@ -47,18 +53,25 @@ class CudaBench:
         self.device = self.torch.device("cuda")
         self.versions: dict[str, str] = {}
         self.absent: dict[str, str] = {}
+        self.cub_program = cub_program
         for name in contenders:
             try:
-                module = importlib.import_module(name)
-                self.versions[name] = str(getattr(module, "__version__", "unknown"))
-            except ImportError as error:
+                self.versions[name] = self.version_of(name)
+            except (ImportError, OSError) as error:
                 self.absent[name] = str(error)
         if "jax" in self.versions:
             importlib.import_module("jax").config.update("jax_enable_x64", True)
         self.bandwidth = self.measure_bandwidth()
         self.hardware = f"{self.torch.cuda.get_device_name()}, copy {self.bandwidth / 1e9:.0f} GB/s"
 
-    def measure(self, case: Case, dtype: str, rounds: int) -> Row:
+    def version_of(self, name: str) -> str:
+        if name == "cub":
+            return str(self.cub_program.resolve(strict=True))
+        return str(getattr(importlib.import_module(name), "__version__", "unknown"))
+
+    def measure(self, case: AnyCase, dtype: str, rounds: int) -> Row:
+        if isinstance(case, ArrayCase):
+            return self.measure_array(case, rounds)
         torch, element = self.torch, getattr(self.torch, TORCH_TYPES[dtype])
 
         def empty(letters: str) -> Array:
@@ -80,6 +93,34 @@ class CudaBench:
                     row.record(name, Timing(seconds, spelling))
         return row
 
+    def measure_array(self, case: ArrayCase, rounds: int) -> Row:
+        inputs = [
+            self.torch.from_numpy(array).to(self.device)
+            for array in array_spellings.make_inputs(case)
+        ]
+        calls = {name: array_spellings.spell(name, case, inputs) for name in self.versions}
+        results = (
+            (f"{name} {spelling}", call())
+            for name, by_spelling in calls.items()
+            for spelling, call in by_spelling.items()
+        )
+        kept = int(inputs[-1].count_nonzero()) if case.algorithm == "select" else None
+        first, first_label = None, ""
+        for label, result in results:
+            values = result.reshape(-1)[:kept].double()
+            if first is None:
+                first, first_label = values.clone(), label
+            if not self.torch.equal(values, first):
+                raise DisagreementError(f"{label} and {first_label} differ")
+        row = Row(case, case.dtype)
+        for _ in range(rounds):
+            for name, by_spelling in calls.items():
+                for spelling, call in by_spelling.items():
+                    row.record(name, Timing(self.event_seconds(call), spelling))
+        if "cub" in self.versions and (timing := cub.time_case(self.cub_program, case)):
+            row.record("cub", timing)
+        return row
+
     def spell(self, name: str, case: Case, inputs: list[Array], out: Array) -> Spellings:
         if name == "torch":
             return spellings.torch_spellings(case, inputs, out)
@@ -87,7 +128,7 @@ class CudaBench:
             # torch.einsum cannot write into a ready output, so in a contraction neither may we.
             return spellings.wootz_spellings(case, inputs, out if len(inputs) == 1 else None)
         # JAX is no faster on small calls, and never finishes compiling some of them.
-        if case.is_small:
+        if case.is_small or name != "jax":
             return {}
         jax = importlib.import_module("jax")
         self.torch.cuda.synchronize()

@@ -95,7 +95,7 @@ def report_precisions() -> None:
 
 
 def main() -> None:
-    cases = [case for suite in SUITES for case in load_suite(suite)]
+    cases = [case for suite in SUITES for case in load_suite(suite) if isinstance(case, Case)]
     kernel_folder = os.environ.get("WOOTZ_CACHE_DIR", "")
     report_first_calls(cases)
     os.environ["WOOTZ_CACHE_DIR"] = kernel_folder

@@ -49,12 +49,12 @@ def format_seconds(seconds: float) -> str:
     return f"{seconds * 1e6:.2f} us" if seconds < 1e-3 else f"{seconds * 1e3:.2f} ms"
 
 
-def header_line(contenders: list[str]) -> str:
+def header_line(contenders: list[str], name_width: int) -> str:
     names = "".join(f"{name:>16}" for name in contenders)
-    return f"{'case':<14}{names}{'ratio':>8}  fastest peer"
+    return f"{'case':<{name_width}}{names}{'ratio':>8}  fastest peer"
 
 
-def row_line(row: Row, contenders: list[str]) -> str:
+def row_line(row: Row, contenders: list[str], name_width: int) -> str:
     def cell(name: str) -> str:
         if name not in row.timings:
             return "-"
@@ -64,7 +64,7 @@ def row_line(row: Row, contenders: list[str]) -> str:
     peer, lead = fastest_peer(row), ratio(row)
     cells = "".join(f"{cell(name):>16}" for name in contenders)
     fastest = f"{peer} {row.timings[peer].spelling}" if peer else "-"
-    return f"{row.case.name:<14}{cells}{f'{lead:.2f}' if lead else '-':>8}  {fastest}"
+    return f"{row.case.name:<{name_width}}{cells}{f'{lead:.2f}' if lead else '-':>8}  {fastest}"
 
 
 def summary_lines(rows: list[Row], contenders: list[str]) -> list[str]:
@@ -78,8 +78,7 @@ def summary_lines(rows: list[Row], contenders: list[str]) -> list[str]:
 def row_json(row: Row) -> dict[str, Any]:
     return {
         "name": row.case.name,
-        "einsum": row.case.subscripts,
-        "extents": row.case.extents,
+        **row.case.describe(),
         "timings": {name: dataclasses.asdict(timing) for name, timing in row.timings.items()},
         "fastest_peer": fastest_peer(row),
         "ratio": ratio(row),
