@@ -11,6 +11,7 @@ mod plural;
 mod progress;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -33,6 +34,11 @@ enum Command {
     Doctor(doctor::Options),
     /// Show, clear or fill the cache of GPU kernels and tuning results
     Cache(cache::Options),
+    /// Write the C++ headers of the warp and block collectives, for your own CUDA or HIP kernels
+    Headers {
+        /// Where `wootz/*.cuh` go; give the same folder to the compiler's -I
+        folder: PathBuf,
+    },
     /// Print a shell's completion script
     Completions {
         /// The shell
@@ -62,6 +68,7 @@ fn run(command: Command) -> Result<()> {
         Command::Explain(options) => explain::run(&options),
         Command::Doctor(options) => doctor::run(&options),
         Command::Cache(options) => cache::run(&options),
+        Command::Headers { folder } => Ok(wootz::kernel::write_headers(folder)?),
         Command::Completions { shell } => {
             // The generator panics if its writer fails, so it does not get the pipe itself.
             let mut script = Vec::new();

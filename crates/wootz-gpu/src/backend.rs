@@ -106,6 +106,10 @@ impl Gpu {
         Self { runtime, loaded: Mutex::default(), candidate_limit: CANDIDATE_LIMIT }
     }
 
+    pub(crate) fn runtime(&self) -> &dyn Runtime {
+        &*self.runtime
+    }
+
     pub(crate) fn target(&self) -> &Target {
         self.runtime.target()
     }

@@ -8,6 +8,7 @@
 mod array;
 mod backend;
 mod compiler;
+mod custom;
 mod diagnose;
 mod kernel;
 mod plan;
@@ -17,8 +18,10 @@ mod target;
 mod tensor;
 
 pub use backend::Gpu;
-pub use compiler::{CacheUsage, KernelCache, add_compiler_folder};
+pub use compiler::{CacheUsage, KernelCache, add_compiler_folder, publish};
+pub use custom::CustomKernel;
 pub use diagnose::{Finding, diagnose};
+pub use kernel::HEADERS;
 pub use runtime::cuda::cuda_device_count;
 #[cfg(feature = "emulator")]
 pub use runtime::emulator::{EmulatedKernel, EmulatorOptions};

@@ -23,6 +23,9 @@ pub struct Device {
 /// What a device's clones and streams share.
 pub(crate) struct Shared {
     pub backend: Arc<dyn Backend>,
+    /// The back end again, if it is a GPU.
+    #[cfg(any(feature = "cuda", feature = "hip"))]
+    pub gpu: Option<Arc<wootz_gpu::Gpu>>,
     pub info: DeviceInfo,
     /// The back end again, if it is the CPU's: a call with a closure cannot go through a trait object.
     #[cfg_attr(not(feature = "array"), allow(dead_code))]
@@ -93,7 +96,7 @@ impl Device {
     /// Tensors move freely between CPU devices.
     pub fn cpu_with(options: CpuOptions) -> Result<Self> {
         let cpu = Arc::new(wootz_cpu::Cpu::new(options.0)?);
-        Ok(Self::new(cpu.clone(), Some(cpu)))
+        Ok(Self::from_shared(Arc::new(Shared { cpu: Some(cpu.clone()), ..Shared::new(cpu) })))
     }
 
     /// An NVIDIA GPU, in its primary context: the one that CUDA's runtime and PyTorch use.
@@ -109,7 +112,7 @@ impl Device {
     #[cfg(feature = "cuda")]
     pub unsafe fn cuda_in_context(context: *mut std::ffi::c_void) -> Result<Self> {
         // SAFETY: the caller vouches for the context.
-        Ok(Self::from_backend(Arc::new(unsafe { wootz_gpu::Gpu::cuda_in_context(context) }?)))
+        Ok(Self::from_gpu(unsafe { wootz_gpu::Gpu::cuda_in_context(context) }?))
     }
 
     /// An AMD GPU. Fails, saying what is missing, if there is no HIP runtime, no such GPU or no
@@ -161,19 +164,15 @@ impl Device {
     /// A device on any back end, for tests and tools.
     #[doc(hidden)]
     pub fn from_backend(backend: Arc<dyn Backend>) -> Self {
-        Self::new(backend, None)
+        Self::from_shared(Arc::new(Shared::new(backend)))
     }
 
-    fn new(backend: Arc<dyn Backend>, cpu: Option<Arc<wootz_cpu::Cpu>>) -> Self {
-        Self::from_shared(Arc::new(Shared {
-            info: backend.describe().clone(),
-            backend,
-            cpu,
-            #[cfg(feature = "tensor")]
-            plans: Default::default(),
-            #[cfg(feature = "array")]
-            array_plans: Default::default(),
-        }))
+    /// The same for a GPU, which can then run users' kernels too.
+    #[doc(hidden)]
+    #[cfg(any(feature = "cuda", feature = "hip"))]
+    pub fn from_gpu(gpu: wootz_gpu::Gpu) -> Self {
+        let gpu = Arc::new(gpu);
+        Self::from_shared(Arc::new(Shared { gpu: Some(gpu.clone()), ..Shared::new(gpu) }))
     }
 
     /// The back end, for tests and tools.
@@ -192,6 +191,20 @@ impl Device {
 }
 
 impl Shared {
+    fn new(backend: Arc<dyn Backend>) -> Self {
+        Self {
+            info: backend.describe().clone(),
+            backend,
+            #[cfg(any(feature = "cuda", feature = "hip"))]
+            gpu: None,
+            cpu: None,
+            #[cfg(feature = "tensor")]
+            plans: Default::default(),
+            #[cfg(feature = "array")]
+            array_plans: Default::default(),
+        }
+    }
+
     pub fn is_host(&self) -> bool {
         self.info.kind == DeviceKind::Cpu
     }

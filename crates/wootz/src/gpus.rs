@@ -32,7 +32,7 @@ pub(crate) static HIP: Vendor = Vendor {
 #[cfg(any(feature = "cuda", feature = "hip"))]
 fn ready(gpu: wootz_gpu::Gpu) -> Result<Device> {
     gpu.check_compiler()?;
-    Ok(Device::from_backend(std::sync::Arc::new(gpu)))
+    Ok(Device::from_gpu(gpu))
 }
 
 struct Driver {

@@ -34,6 +34,8 @@ pub mod array;
 mod cache;
 mod device;
 mod gpus;
+#[cfg(any(feature = "cuda", feature = "hip"))]
+pub mod kernel;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod operands;

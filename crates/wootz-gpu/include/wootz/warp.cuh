@@ -1,6 +1,6 @@
 // Votes and exchanges between the lanes of a warp. Every lane must take part.
 #pragma once
-#include "memory.cuh"
+#include "platform.cuh"
 
 namespace wootz::warp {
 

@@ -18,10 +18,10 @@ pub(super) struct Tile {
 }
 
 impl Tile {
-    pub fn choose(recipe: &mut Recipe<'_>, keys: &Array) -> Self {
+    pub fn choose(recipe: &mut Recipe<'_>, key_bytes: usize) -> Self {
         // Threads, and the bytes of keys in each.
         let (threads, bytes) = recipe.choose(&[(256, 60), (256, 44), (128, 76), (512, 44)]);
-        let key_bytes = keys.item_bytes().max(4);
+        let key_bytes = key_bytes.max(4);
         let bytes = if key_bytes > 4 { bytes * 3 / 2 } else { bytes };
         let threads = if key_bytes > 32 { 128 } else { threads };
         let items = ((bytes / key_bytes).max(1) - 1) | 1;
@@ -68,7 +68,7 @@ pub(super) fn plan(recipe: &mut Recipe<'_>, order: &Order) -> Result<()> {
     let values = recipe.find_input(Role::Values).map(|first| {
         Array::opaque([first, recipe.input(Role::OtherValues), recipe.output(Role::Values)])
     });
-    let tile = Tile::choose(recipe, &keys);
+    let tile = Tile::choose(recipe, keys.item_bytes());
     let splits = recipe.scratch(DType::I64, 1, 2 * keys.len.div_ceil(tile.len()));
     tile.merge(recipe, "merge.cuh", &splits, |call| {
         let call = tile.define(call, values.as_ref().map(|values| &values[0]));

@@ -9,6 +9,7 @@ use super::place::Array;
 use super::{Recipe, user};
 
 const BOUNDARY_THREADS: usize = 128;
+const LONGEST_SHORT_ROW: usize = 1024;
 
 pub(super) fn plan(recipe: &mut Recipe<'_>, order: &Order) -> Result<()> {
     let (source, segments) = (recipe.input(Role::Keys), recipe.segments());
@@ -23,10 +24,13 @@ pub(super) fn plan(recipe: &mut Recipe<'_>, order: &Order) -> Result<()> {
         }
         None => (None, recipe.find_output(Role::Indices)),
     };
-    let tile = Tile::choose(recipe, &source);
+    // Where a tile holds several sequences, each key has a 16-bit label.
+    let may_share = segments.is_some() || (rows > 1 && len <= LONGEST_SHORT_ROW);
+    let label_bytes = if may_share { source.dtype.alignment().max(2) } else { 0 };
+    let tile = Tile::choose(recipe, source.item_bytes() + label_bytes);
     let tiles = len.div_ceil(tile.len());
     let passes = tiles.next_power_of_two().ilog2() as usize;
-    let short_rows = rows > 1 && len <= tile.len() / 2;
+    let short_rows = may_share && rows > 1 && len <= tile.len() / 2;
 
     let outputs = [recipe.find_output(Role::Keys), values];
     let mut with_spare = |output: Array| {

@@ -101,7 +101,8 @@ impl KernelCache {
     }
 }
 
-fn publish(folder: &Path, path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+/// Writes a file in a folder, whole or not at all.
+pub fn publish(folder: &Path, path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     std::fs::create_dir_all(folder)?;
     // Made as any other file is, so that the umask decides who else may read a shared cache.
     let mut file =

@@ -12,11 +12,10 @@ use std::sync::OnceLock;
 
 use wootz_core::Result;
 
-pub use cache::{CacheUsage, KernelCache};
+pub use cache::{CacheUsage, KernelCache, publish};
 pub(crate) use rtc::open_library;
 pub use search::add_compiler_folder;
 
-use crate::kernel::Kernel;
 use crate::target::{Architecture, Target};
 use rtc::Compiler;
 
@@ -62,20 +61,18 @@ impl Toolchain {
         }
     }
 
-    pub fn binary(&self, kernel: &Kernel) -> Result<Vec<u8>> {
+    pub fn binary(&self, entry: &str, text: &str) -> Result<Vec<u8>> {
         let compiler = self.compiler()?;
         let flags = match self.target.architecture {
             Architecture::Sm(_) => nvrtc::flags(&self.target),
             Architecture::Gfx(_) => hiprtc::flags(&self.target),
         };
-        let text = kernel.text();
-        self.cache.get_or_compile(&[compiler.identity(), &flags.join(" "), &text], || {
+        self.cache.get_or_compile(&[compiler.identity(), &flags.join(" "), text], || {
             self.check()?;
             let started = std::time::Instant::now();
-            let binary = compiler.compile(kernel.entry, &text, &flags)?;
+            let binary = compiler.compile(entry, text, &flags)?;
             tracing::info!(
-                "compiled {} for {} in {:.2?}",
-                kernel.entry,
+                "compiled {entry} for {} in {:.2?}",
                 self.target.name(),
                 started.elapsed()
             );

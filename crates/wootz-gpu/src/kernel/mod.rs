@@ -9,6 +9,8 @@ mod writer;
 
 pub(crate) use operands::{Base, Operands, Slot};
 pub(crate) use parameters::{Addresses, Grid, Parameters};
+pub use sources::HEADERS;
+pub(crate) use sources::expand;
 pub(crate) use tensor_map::{TENSOR_MAP_BYTES, TensorMap};
 pub(crate) use writer::{Access, Writer};
 
@@ -27,6 +29,6 @@ pub(crate) struct Kernel {
 impl Kernel {
     /// The whole translation unit.
     pub fn text(&self) -> String {
-        sources::expand(&self.source)
+        expand(&self.source)
     }
 }

@@ -6,8 +6,8 @@ macro_rules! sources {
     };
 }
 
-/// The header-only library.
-const HEADERS: &[(&str, &str)] = sources!["include":
+/// The header-only library: each file's path and text.
+pub const HEADERS: &[(&str, &str)] = sources!["include":
     "wootz/atomics.cuh",
     "wootz/block_radix_rank.cuh",
     "wootz/block_radix_sort.cuh",

@@ -181,7 +181,8 @@ impl<'a> Writer<'a> {
         let inputs = self.operands.inputs.len().max(1);
         // Inside the namespace, our names hide those that a compiler predefines.
         let mut source = format!(
-            "#include \"wootz/operators.cuh\"\n#include \"wootz/warp.cuh\"\nnamespace wootz {{\n\
+            "#include \"wootz/memory.cuh\"\n#include \"wootz/operators.cuh\"\n\
+             #include \"wootz/warp.cuh\"\nnamespace wootz {{\n\
              using Index = {};\nusing Number = {};\nusing Output = {};\n\
              constexpr int INPUTS = {inputs}, SCALARS = {}, DIGITS = {};\n#include \"nest.cuh\"\n",
             if grid.is_wide(inputs) { "i64" } else { "i32" },

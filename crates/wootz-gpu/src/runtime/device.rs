@@ -8,9 +8,9 @@ use wootz_core::{Buffer, DeviceInfo, Result, Stream, Transfer};
 
 use super::driver::{Context, Handle, Launch, Owned, call};
 use super::memory::DeviceMemory;
-use super::{Function, Runtime};
+use super::{Entry, Function, Runtime};
 use crate::compiler::Toolchain;
-use crate::kernel::{Kernel, TENSOR_MAP_BYTES, TensorMap};
+use crate::kernel::{TENSOR_MAP_BYTES, TensorMap};
 use crate::target::Target;
 
 /// The flag for a stream that does not wait for the default one.
@@ -42,14 +42,17 @@ impl Runtime for Device {
         &self.target
     }
 
-    fn load(&self, kernel: &Kernel) -> Result<Arc<dyn Function>> {
+    fn compile(&self, entry: &str, text: &str) -> Result<Vec<u8>> {
+        self.toolchain.binary(entry, text)
+    }
+
+    unsafe fn load_image(&self, image: &[u8], kernel: &Entry<'_>) -> Result<Arc<dyn Function>> {
         let context = &self.context;
-        let binary = self.toolchain.binary(kernel)?;
-        // SAFETY: the image is a whole binary from the compiler, or passed the cache's checksum.
+        // SAFETY: the caller vouches for the image.
         let module = Owned::new(context, context.calls().module_unload, |calls, module| unsafe {
-            call!(context, calls.module_load, module, binary.as_ptr())
+            call!(context, calls.module_load, module, image.as_ptr())
         })?;
-        let entry = CString::new(kernel.entry).expect("entry points are identifiers");
+        let entry = CString::new(kernel.name).expect("entry points are identifiers");
         let mut handle = 0;
         context.within(|calls| {
             // SAFETY: the module is live, and the call writes one handle.
@@ -146,15 +149,19 @@ impl Function for LoadedKernel {
         context.within(|_| context.encode(map, address))
     }
 
-    unsafe fn launch(&self, stream: &Stream, blocks: usize, parameters: &[u8]) -> Result<()> {
+    unsafe fn launch_with(
+        &self,
+        stream: &Stream,
+        blocks: usize,
+        values: &[*const u8],
+    ) -> Result<()> {
         let Self {
             module: Owned { ref context, .. }, handle: function, threads, shared_bytes, ..
         } = *self;
-        let mut pointers = [parameters.as_ptr().cast_mut().cast()];
-        let (parameters, extra) = (pointers.as_mut_ptr(), std::ptr::null_mut());
+        let (parameters, extra) = (values.as_ptr().cast_mut().cast(), std::ptr::null_mut());
         let (blocks, stream) = (blocks as c_uint, stream.handle());
         let launch = Launch { function, blocks, threads, shared_bytes, stream, parameters };
-        // SAFETY: the driver copies the one parameter, for which the caller vouches, before it returns.
+        // SAFETY: the driver only copies the values, for which the caller vouches, before it returns.
         context.within(|calls| unsafe {
             self.starts_early.then(|| context.launch_early(&launch)).flatten().unwrap_or_else(
                 || {

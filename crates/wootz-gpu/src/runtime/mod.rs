@@ -17,14 +17,35 @@ use wootz_core::{Buffer, DeviceInfo, DeviceKind, Result, Stream, Transfer};
 use crate::kernel::{Kernel, TENSOR_MAP_BYTES, TensorMap};
 use crate::target::{Architecture, Target};
 
+/// A kernel in a binary, and how it is launched. The fields are those of a [`Kernel`].
+pub(crate) struct Entry<'a> {
+    pub name: &'a str,
+    pub threads: usize,
+    pub shared_bytes: usize,
+    pub starts_early: bool,
+}
+
 /// One GPU. The methods that `Backend` has too keep its contracts.
 pub(crate) trait Runtime: Send + Sync {
     fn describe(&self) -> &DeviceInfo;
 
     fn target(&self) -> &Target;
 
-    /// Compiles a kernel, unless it is in the cache, and makes it ready to launch.
-    fn load(&self, kernel: &Kernel) -> Result<Arc<dyn Function>>;
+    /// The binary of a whole translation unit, from the cache if it is there.
+    fn compile(&self, entry: &str, text: &str) -> Result<Vec<u8>>;
+
+    /// Makes one of a binary's kernels ready to launch.
+    ///
+    /// # Safety
+    /// `image` is a whole binary.
+    unsafe fn load_image(&self, image: &[u8], entry: &Entry<'_>) -> Result<Arc<dyn Function>>;
+
+    fn load(&self, kernel: &Kernel) -> Result<Arc<dyn Function>> {
+        let Kernel { entry: name, threads, shared_bytes, starts_early, .. } = *kernel;
+        let image = self.compile(name, &kernel.text())?;
+        // SAFETY: the image is a whole binary from the compiler, or passed the cache's checksum.
+        unsafe { self.load_image(&image, &Entry { name, threads, shared_bytes, starts_early }) }
+    }
 
     /// Fails, saying how to get one, if `load` would find no compiler.
     fn check_compiler(&self) -> Result<()> {
@@ -63,7 +84,21 @@ pub(crate) trait Function: Send + Sync {
     /// # Safety
     /// `parameters` holds the kernel's one parameter, and all that it points at stays valid until
     /// the grid is done.
-    unsafe fn launch(&self, stream: &Stream, blocks: usize, parameters: &[u8]) -> Result<()>;
+    unsafe fn launch(&self, stream: &Stream, blocks: usize, parameters: &[u8]) -> Result<()> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { self.launch_with(stream, blocks, &[parameters.as_ptr()]) }
+    }
+
+    /// The same, for a kernel of any number of parameters.
+    ///
+    /// # Safety
+    /// As for `launch`, with a pointer to the value of each.
+    unsafe fn launch_with(
+        &self,
+        stream: &Stream,
+        blocks: usize,
+        values: &[*const u8],
+    ) -> Result<()>;
 }
 
 fn describe(target: &Target, ordinal: usize, name: String) -> DeviceInfo {

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use wootz_core::{Buffer, DeviceInfo, Error, Result, Stream, Transfer};
 
-use super::{Function, Runtime};
+use super::{Entry, Function, Runtime};
 use crate::KernelCache;
 use crate::compiler::Toolchain;
-use crate::kernel::{Kernel, TENSOR_MAP_BYTES, TensorMap};
+use crate::kernel::{TENSOR_MAP_BYTES, TensorMap};
 use crate::target::Target;
 
 pub(crate) struct Offline {
@@ -37,8 +37,11 @@ impl Runtime for Offline {
         &self.target
     }
 
-    fn load(&self, kernel: &Kernel) -> Result<Arc<dyn Function>> {
-        self.toolchain.binary(kernel)?;
+    fn compile(&self, entry: &str, text: &str) -> Result<Vec<u8>> {
+        self.toolchain.binary(entry, text)
+    }
+
+    unsafe fn load_image(&self, _: &[u8], _: &Entry<'_>) -> Result<Arc<dyn Function>> {
         Ok(Arc::new(Unloaded))
     }
 
@@ -69,7 +72,7 @@ impl Function for Unloaded {
         refusal()
     }
 
-    unsafe fn launch(&self, _: &Stream, _: usize, _: &[u8]) -> Result<()> {
+    unsafe fn launch_with(&self, _: &Stream, _: usize, _: &[*const u8]) -> Result<()> {
         refusal()
     }
 }

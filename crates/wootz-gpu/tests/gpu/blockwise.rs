@@ -125,7 +125,7 @@ fn short_and_long_segments_sort_side_by_side() {
 }
 
 /// Plans with a vendor's compiler, unless there is none.
-fn with_compiler(architecture: &str, work: impl FnOnce(&Gpu)) {
+pub fn with_compiler(architecture: &str, work: impl FnOnce(&Gpu)) {
     let folder = tempfile::tempdir().unwrap();
     let gpu = Gpu::offline_with_cache(architecture, KernelCache::in_folder(folder.path())).unwrap();
     match gpu.check_compiler() {

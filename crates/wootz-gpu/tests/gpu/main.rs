@@ -4,6 +4,7 @@
 mod amd;
 mod blockwise;
 mod card;
+mod collectives;
 mod compile;
 mod emulator;
 mod kinds;

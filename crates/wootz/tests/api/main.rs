@@ -12,6 +12,7 @@ mod allocation;
 #[cfg(feature = "array")]
 mod array;
 mod einsum;
+mod kernels;
 mod ndarrays;
 mod networks;
 mod operations;

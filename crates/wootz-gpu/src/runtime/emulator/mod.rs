@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 use libloading::Library;
 use wootz_core::{Buffer, DeviceInfo, Error, HostAllocation, Result, Stream, Transfer};
 
-use super::{Function, Runtime};
+use super::{Entry, Function, Runtime};
 use crate::KernelCache;
-use crate::kernel::{Kernel, TENSOR_MAP_BYTES, TensorMap};
+use crate::kernel::{TENSOR_MAP_BYTES, TensorMap};
 use crate::target::Target;
-use scheduler::{Entry, Grid};
+use scheduler::{Grid, ThreadEntry};
 
 const FLAGS: &[&str] = &[
     "-std=c++17",
@@ -83,23 +83,21 @@ impl Emulator {
         Ok(Self { info: super::describe(&target, 0, "emulator".into()), target, options, cache })
     }
 
-    fn load_text(
-        &self,
-        entry: &str,
-        text: &str,
-        threads: usize,
-        shared_bytes: usize,
-    ) -> Result<EmulatedKernel> {
+    fn library(&self, entry: &str, text: &str) -> Result<Vec<u8>> {
         let warp_size = self.target.warp_size;
         let text = format!(
             "#define WOOTZ_WARP_SIZE {warp_size}\n{}{text}\n\
-             extern \"C\" const size_t wootz_parameter_bytes = parameter_bytes(wootz::{entry});\n\
-             extern \"C\" void wootz_thread(emulator::Thread* thread, const void* bytes) {{ run_thread(wootz::{entry}, thread, bytes); }}\n",
+             namespace wootz {{ constexpr auto wootz_entry = {entry}; }}\n\
+             extern \"C\" const size_t wootz_parameter_bytes = parameter_bytes(wootz::wootz_entry);\n\
+             extern \"C\" void wootz_thread(emulator::Thread* thread, const void* const* values) {{ run_thread(wootz::wootz_entry, thread, values); }}\n",
             include_str!("prelude.h"),
         );
-        let binary =
-            self.cache.get_or_compile(&[&FLAGS.join(" "), &text], || compile(entry, &text))?;
-        let file = scratch_file(".so", &binary)?;
+        self.cache.get_or_compile(&[&FLAGS.join(" "), &text], || compile(entry, &text))
+    }
+
+    fn open(&self, library: &[u8], entry: &Entry<'_>) -> Result<EmulatedKernel> {
+        let Entry { name: entry, threads, shared_bytes, .. } = *entry;
+        let (file, warp_size) = (scratch_file(".so", library)?, self.target.warp_size);
         let unloadable = |error: libloading::Error| Error::Compile {
             kernel: entry.into(),
             log: format!("{error:?}"),
@@ -109,7 +107,7 @@ impl Emulator {
             let library = Library::new(&*file).map_err(unloadable)?;
             let bytes =
                 **library.get::<*const usize>("wootz_parameter_bytes").map_err(unloadable)?;
-            (*library.get::<Entry>("wootz_thread").map_err(unloadable)?, bytes, library)
+            (*library.get::<ThreadEntry>("wootz_thread").map_err(unloadable)?, bytes, library)
         };
         let grid = Grid { entry, threads, warp_size, shared_bytes, options: self.options.clone() };
         Ok(EmulatedKernel { grid, parameter_bytes, _library: library })
@@ -148,9 +146,12 @@ impl Runtime for Emulator {
         &self.target
     }
 
-    fn load(&self, kernel: &Kernel) -> Result<Arc<dyn Function>> {
-        let Kernel { entry, threads, shared_bytes, .. } = *kernel;
-        Ok(Arc::new(self.load_text(entry, &kernel.text(), threads, shared_bytes)?))
+    fn compile(&self, entry: &str, text: &str) -> Result<Vec<u8>> {
+        self.library(entry, text)
+    }
+
+    unsafe fn load_image(&self, image: &[u8], entry: &Entry<'_>) -> Result<Arc<dyn Function>> {
+        Ok(Arc::new(self.open(image, entry)?))
     }
 
     fn allocate(&self, _: &Stream, bytes: usize) -> Result<Buffer> {
@@ -193,7 +194,9 @@ impl EmulatedKernel {
         threads: usize,
         shared_bytes: usize,
     ) -> Result<Self> {
-        Emulator::new(options)?.load_text(entry, text, threads, shared_bytes)
+        let emulator = Emulator::new(options)?;
+        let entry = Entry { name: entry, threads, shared_bytes, starts_early: false };
+        emulator.open(&emulator.library(entry.name, text)?, &entry)
     }
 
     /// The size of the kernel's one parameter.
@@ -207,9 +210,8 @@ impl EmulatedKernel {
     /// `parameters` holds the kernel's parameter, and what that points at is valid.
     pub unsafe fn run(&self, blocks: usize, parameters: &[u8]) -> Result<()> {
         assert!(parameters.len() >= self.parameter_bytes, "a driver would read past the parameter");
-        // SAFETY: the library is open, and the caller vouches for the parameter.
-        unsafe { self.grid.run(blocks, parameters) }
-            .map_err(|reason| Error::Driver { call: "the emulator", reason })
+        // SAFETY: the caller vouches for the parameter.
+        unsafe { self.launch_with(&Stream::default(), blocks, &[parameters.as_ptr()]) }
     }
 }
 
@@ -221,5 +223,11 @@ impl Function for EmulatedKernel {
     unsafe fn launch(&self, _: &Stream, blocks: usize, parameters: &[u8]) -> Result<()> {
         // SAFETY: the caller makes the same promise.
         unsafe { self.run(blocks, parameters) }
+    }
+
+    unsafe fn launch_with(&self, _: &Stream, blocks: usize, values: &[*const u8]) -> Result<()> {
+        // SAFETY: the library is open, and the caller vouches for the values.
+        unsafe { self.grid.run(blocks, values) }
+            .map_err(|reason| Error::Driver { call: "the emulator", reason })
     }
 }

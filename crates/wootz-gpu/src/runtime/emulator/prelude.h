@@ -17,7 +17,7 @@ namespace emulator {
 struct Coordinate { unsigned x; };
 
 struct Thread {
-    Coordinate thread, block, blocks;
+    Coordinate thread, threads, block, blocks;
     void* shared;
     unsigned long long shared_bytes;
     void (*barrier)(Thread*, unsigned number, unsigned members);
@@ -70,6 +70,7 @@ template <class Ready> void wait_until(Ready ready) {
 
 #define threadIdx (emulator::current->thread)
 #define blockIdx (emulator::current->block)
+#define blockDim (emulator::current->threads)
 #define gridDim (emulator::current->blocks)
 
 inline void __syncthreads() { emulator::barrier(0, 0); }
@@ -90,11 +91,16 @@ inline int __clzll(long long x) { return x == 0 ? 64 : __builtin_clzll(x); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<unsigned long long>(a) * b >> 32; }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return static_cast<unsigned __int128>(a) * b >> 64; }
 
-template <class Params> constexpr size_t parameter_bytes(void (*)(Params)) { return sizeof(Params); }
+template <class... Params> constexpr size_t parameter_bytes(void (*)(Params...)) { return (sizeof(Params) + ... + 0); }
 
-template <class Params> void run_thread(void (*kernel)(Params), emulator::Thread* thread, const void* bytes) {
-    Params params;
-    memcpy(&params, bytes, sizeof params);
+template <class T> T read_unaligned(const void* bytes) {
+    T value;
+    return memcpy(&value, bytes, sizeof value), value;
+}
+
+template <class... Params> void run_thread(void (*kernel)(Params...), emulator::Thread* thread, const void* const* values) {
+    // Only braces evaluate arguments in order.
+    struct Call { Call(void (*kernel)(Params...), Params... params) { kernel(params...); } };
     emulator::current = thread;
-    kernel(params);
+    Call{kernel, read_unaligned<Params>(*values++)...};
 }

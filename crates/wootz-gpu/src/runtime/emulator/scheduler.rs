@@ -20,7 +20,7 @@ const STATIC_SHARED_BYTES: usize = 48 << 10;
 const GATHER_BYTES: usize = 128;
 
 /// Runs one thread of the kernel.
-pub(super) type Entry = unsafe extern "C" fn(&Thread, *const u8);
+pub(super) type ThreadEntry = unsafe extern "C" fn(&Thread, *const *const u8);
 
 thread_local!(static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) });
 
@@ -73,6 +73,7 @@ struct Copy {
 #[repr(C)]
 pub(super) struct Thread {
     index: u32,
+    thread_count: u32,
     block_index: u32,
     block_count: u32,
     shared: *mut u8,
@@ -214,7 +215,7 @@ impl Drop for Running {
 
 /// A kernel, and how its threads are scheduled.
 pub(super) struct Grid {
-    pub entry: Entry,
+    pub entry: ThreadEntry,
     pub threads: usize,
     pub warp_size: usize,
     pub shared_bytes: usize,
@@ -223,8 +224,8 @@ pub(super) struct Grid {
 
 impl Grid {
     /// # Safety
-    /// `parameters` holds the kernel's parameter, and what that points at is valid.
-    pub unsafe fn run(&self, blocks: usize, parameters: &[u8]) -> Result<(), String> {
+    /// `parameters` point at the kernel's parameters, and what those point at is valid.
+    pub unsafe fn run(&self, blocks: usize, parameters: &[*const u8]) -> Result<(), String> {
         let mut rng = fastrand::Rng::with_seed(self.options.seed);
         let mut waiting: Vec<_> = (0..blocks).rev().collect();
         if self.options.shuffled_starts {
@@ -253,7 +254,12 @@ impl Grid {
         }
     }
 
-    fn start(&self, index: usize, blocks: usize, parameters: *const u8) -> Result<Running, String> {
+    fn start(
+        &self,
+        index: usize,
+        blocks: usize,
+        parameters: *const *const u8,
+    ) -> Result<Running, String> {
         let Self { entry, threads, warp_size, shared_bytes, .. } = *self;
         let reversed = self.options.reversed;
         if threads % warp_size != 0 {
@@ -277,6 +283,7 @@ impl Grid {
             let body = move |yielder: &Yielder<(), ()>, ()| {
                 let thread = Thread {
                     index: (if reversed { threads - 1 - turn } else { turn }) as u32,
+                    thread_count: threads as u32,
                     block_index: index as u32,
                     block_count: blocks as u32,
                     shared: block.shared.pointer(),
@@ -293,7 +300,7 @@ impl Grid {
                     yielder,
                     copies: RefCell::new(VecDeque::from([Vec::new()])),
                 };
-                // SAFETY: `run`'s caller vouches for the parameter, which outlives the coroutine.
+                // SAFETY: `run`'s caller vouches for the parameters, which outlive the coroutine.
                 unsafe { entry(&thread, parameters) }
             };
             Ok(Some(Coroutine::with_stack(stack.map_err(|error| error.to_string())?, body)))

@@ -4,7 +4,6 @@ mod array;
 mod naive;
 
 use std::io::Write;
-use std::sync::Arc;
 
 use fastrand::Rng;
 use wootz::{DType, Device, Operation, RunOptions, Spec, Stream, Tensor, View};
@@ -56,7 +55,10 @@ impl Rig {
 
     pub fn emulator() -> wootz::Result<Self> {
         let emulator = Gpu::emulated(EmulatorOptions::default())?;
-        let device = Device::from_backend(Arc::new(emulator));
+        #[cfg(any(feature = "cuda", feature = "hip"))]
+        let device = Device::from_gpu(emulator);
+        #[cfg(not(any(feature = "cuda", feature = "hip")))]
+        let device = Device::from_backend(std::sync::Arc::new(emulator));
         // It finds out whether it has a compiler only when it needs one.
         Operation::einsum("i->i").plan(&device, &[Spec::new(DType::F32, &[2])?])?;
         Ok(Self { device, effort: 1 })
