@@ -4,12 +4,15 @@
 use super::config::{Config, ROWS};
 use crate::matrix::nanoseconds;
 
-/// Fewer threads than this are busy enough with the boxes that suit the caches.
+/// Fewer threads than this are busy enough with the first boxes, unless they share slabs, and so
+/// wait for each other after each.
 const MANY_THREADS: usize = 4;
 /// Threads with less than this to do are done before a search would have paid.
 const LEAST_NANOSECONDS: f64 = 100_000.0;
 /// The search ends when the threads lose less than this share of their time.
 const TOLERATED_LOSS: f64 = 0.06;
+/// The model knows nothing of the caches, so a smaller gain than this is not worth having.
+const LEAST_GAIN: f64 = 0.02;
 /// The sizes to try, in sixteenths of the first boxes: for the streamed side, and the resident one.
 const SIXTEENTHS: [&[usize]; 2] = [&[16, 13, 10, 8, 6, 4, 2], &[64, 16, 11, 8, 4]];
 
@@ -21,7 +24,8 @@ pub(super) fn balance(
     mut cut: impl FnMut([usize; 2]) -> Option<Config>,
 ) -> Config {
     let ideal = first.total_cost([1; 2]) / threads as f64;
-    if threads < MANY_THREADS || ideal < LEAST_NANOSECONDS {
+    let fewest = if first.slab.is_some() { 2 } else { MANY_THREADS };
+    if threads < fewest || ideal < LEAST_NANOSECONDS {
         return first;
     }
     let boxes = [first.streamed, first.resident()].map(|side| first.sides[side].space.block_len());
@@ -32,7 +36,8 @@ pub(super) fn balance(
                 return best.1;
             }
             let sizes = [boxes[0] * streamed, boxes[1] * resident].map(|size| size.div_ceil(16));
-            if let Some(config) = cut(sizes).filter(|config| config.duration() < best.0) {
+            let gains = |config: &Config| config.duration() < best.0 * (1.0 - LEAST_GAIN);
+            if let Some(config) = cut(sizes).filter(gains) {
                 best = (config.duration(), config);
             }
         }

@@ -12,6 +12,8 @@ use crate::matrix::space::{Axis, Space, Walk};
 const LEAST_SPLIT: usize = 3;
 /// As many streams as the hardware follows at once.
 const SWEPT_DEPTH: usize = 24;
+/// M and N from this length on make a large product.
+const LONG_SIDE: usize = 2560;
 /// An output that makes fewer tasks is small.
 const FEW_TASKS: usize = 16;
 
@@ -40,6 +42,12 @@ pub(super) fn cut_depth(request: &Request<'_>, work: &Contraction, form: Form) -
         most if is_swept(request, work) => most.min(SWEPT_DEPTH),
         // With a small output, both factors pass through the cache together.
         most if output_tasks(work) < FEW_TASKS && volume(&work.k) > 4 * most => most / 2,
+        // Each block is a pass over the output, which is far away if it is this large.
+        most if volume(&work.m).min(volume(&work.n)) >= LONG_SIDE
+            && size == request.types.output.size() =>
+        {
+            most + most / 2
+        }
         most => most,
     };
     let walks = [0, 1].map(|input| Walk::input(request.types, input));
