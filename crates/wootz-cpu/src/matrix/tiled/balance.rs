@@ -1,8 +1,17 @@
 //! Finding boxes that keep many threads busy. Large boxes are packed least often, but they may be
 //! too few to share evenly, or need more memory than the threads may have together.
 
+use std::mem::replace;
+
+use wootz_core::tensor::Contraction;
+
+use super::Tiled;
 use super::config::{Config, ROWS};
+use super::hand::Hand;
+use super::select::{ALLOWANCE, Recut, configure};
+use crate::backend::Request;
 use crate::matrix::nanoseconds;
+use crate::matrix::space::Bump;
 
 /// Fewer threads than this are busy enough with the first boxes, unless they share slabs, and so
 /// wait for each other after each.
@@ -16,33 +25,50 @@ const LEAST_GAIN: f64 = 0.02;
 /// The sizes to try, in sixteenths of the first boxes: for the streamed side, and the resident one.
 const SIXTEENTHS: [&[usize]; 2] = [&[16, 13, 10, 8, 6, 4, 2], &[64, 16, 11, 8, 4]];
 
-/// `cut` takes the most indices in a streamed and in a resident box. Its configurations, like
-/// `first`, have only the threads that the memory allows.
-pub(super) fn balance(
-    first: Config,
-    threads: usize,
-    mut cut: impl FnMut([usize; 2]) -> Option<Config>,
-) -> Config {
-    let ideal = first.total_cost([1; 2]) / threads as f64;
-    let fewest = if first.slab.is_some() { 2 } else { MANY_THREADS };
-    if threads < fewest || ideal < LEAST_NANOSECONDS {
-        return first;
-    }
-    let boxes = [first.streamed, first.resident()].map(|side| first.sides[side].space.block_len());
-    let mut best = (first.duration(), first);
-    for resident in SIXTEENTHS[1] {
-        for streamed in SIXTEENTHS[0] {
-            if best.0 * (1.0 - TOLERATED_LOSS) <= ideal {
-                return best.1;
+impl Tiled {
+    /// Settles the boxes, the threads and their scratch.
+    pub(super) fn balance(&mut self, request: &Request<'_>, work: &Contraction) {
+        let first = &self.config;
+        let ideal = first.total_cost([1; 2]) / first.threads as f64;
+        let fewest = if first.slab.is_some() { 2 } else { MANY_THREADS };
+        let searches = first.threads >= fewest && ideal >= LEAST_NANOSECONDS;
+        let boxes =
+            [first.streamed, first.resident()].map(|side| first.sides[side].space.block_len());
+        self.fit_threads(request);
+        if !searches {
+            return;
+        }
+        let sizes = SIXTEENTHS[1].iter().flat_map(|resident| {
+            let both = move |streamed| [boxes[0] * streamed, boxes[1] * resident];
+            SIXTEENTHS[0].iter().map(move |streamed| both(streamed).map(|size| size.div_ceil(16)))
+        });
+        for most in sizes {
+            let (least, splits) = (self.config.duration(), self.config.splits);
+            if least * (1.0 - TOLERATED_LOSS) <= ideal {
+                break;
             }
-            let sizes = [boxes[0] * streamed, boxes[1] * resident].map(|size| size.div_ceil(16));
-            let gains = |config: &Config| config.duration() < best.0 * (1.0 - LEAST_GAIN);
-            if let Some(config) = cut(sizes).filter(gains) {
-                best = (config.duration(), config);
+            let mut config = configure(request, work, self.choice, Some(Recut { most, splits }));
+            config.even_out_slabs();
+            let best = (replace(&mut self.config, config), self.scratch);
+            self.fit_threads(request);
+            // Other boxes pad the splits' sums otherwise.
+            let fits = splits == 1
+                || self.config.workspace_bytes() <= request.workspace_limit.min(ALLOWANCE / 10 * 7);
+            if !fits || self.config.duration() >= least * (1.0 - LEAST_GAIN) {
+                (self.config, self.scratch) = best;
             }
         }
     }
-    best.1
+
+    /// Finds each thread's scratch, and keeps to the threads that have both that and a task.
+    fn fit_threads(&mut self, request: &Request<'_>) {
+        let mut measure = Bump::new(std::ptr::null_mut());
+        Hand::new(self, &mut measure);
+        self.scratch = measure.used;
+        let config = &mut self.config;
+        let room = ALLOWANCE.max(request.workspace_limit).saturating_sub(config.workspace_bytes());
+        config.threads = config.threads.min(room / self.scratch).min(config.tasks()).max(1);
+    }
 }
 
 /// Costs are in nanoseconds, and pairs are for the streamed side and the resident one.
@@ -66,9 +92,21 @@ impl Config {
         self.cost(lengths, self.depth.len() as f64, packings) * self.batches as f64
     }
 
+    /// Shares a slab's boxes among the number of tasks that ends soonest. Each packs its streamed
+    /// box again.
+    fn even_out_slabs(&mut self) {
+        let Some(slab) = self.slab.filter(|_| !self.buffered) else { return };
+        self.shares = self.boxes()[0];
+        let duration = |&parts: &usize| {
+            self.resident_shares = parts;
+            self.duration() as u64
+        };
+        self.resident_shares = (1..=slab.blocks.min(16)).min_by_key(duration).unwrap_or(1);
+    }
+
     /// About how long a run takes: as many rounds of the largest task as hold all the work, and
     /// no less than the rounds that the tasks' count needs.
-    pub fn duration(&self) -> f64 {
+    fn duration(&self) -> f64 {
         let ([boxes, residents], blocks) = (self.boxes(), self.depth.blocks());
         let (across, phases, resident_step, depth_step) = match self.slab {
             Some(slab) => {

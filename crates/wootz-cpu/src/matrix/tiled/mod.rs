@@ -3,6 +3,7 @@
 mod ahead;
 mod balance;
 mod boxes;
+mod choice;
 mod config;
 mod depth;
 mod factor;
@@ -16,11 +17,9 @@ mod sink;
 use wootz_core::tensor::{Contraction, MAX_INPUTS, Mode, Origin, Types};
 use wootz_core::{Arguments, Executable, Expr, Result, Stream};
 
-use self::balance::balance;
+pub(super) use self::choice::{Choice, choices};
 use self::config::{COLUMNS, Config, Form, Slab};
 use self::hand::Hand;
-use self::select::Recut;
-pub(super) use self::select::{Choice, choices};
 use super::blend::{Blend, Update, Writer, writers};
 use super::expand::expanders;
 use super::kernel::{Kernels, Layout, most_columns};
@@ -76,7 +75,7 @@ impl Tiled {
         choice: Choice,
         candidates: usize,
     ) -> Self {
-        let config = select::configure(request, work, choice);
+        let config = select::configure(request, work, choice, None);
         let (isa, types) = (request.machine.isa, request.types);
         let own = types.arithmetic.dtype();
         let inputs = [config.sides[0].input, config.sides[1].input];
@@ -130,30 +129,8 @@ impl Tiled {
             choice,
             candidates,
         };
-        let threads = plan.config.threads;
-        let mut fit = |config| {
-            let first = std::mem::replace(&mut plan.config, config);
-            plan.fit_threads(request);
-            std::mem::replace(&mut plan.config, first)
-        };
-        let first = fit(select::configure(request, work, choice));
-        let splits = first.splits;
-        plan.config = balance(first, threads, |most| {
-            select::recut(request, work, choice, Recut { most, splits }).map(&mut fit)
-        });
-        plan.fit_threads(request);
+        plan.balance(request, work);
         plan
-    }
-
-    /// Finds each thread's scratch, and keeps to the threads that have both that and a task.
-    fn fit_threads(&mut self, request: &Request<'_>) {
-        let mut measure = Bump::new(std::ptr::null_mut());
-        Hand::new(self, &mut measure);
-        self.scratch = measure.used;
-        let config = &mut self.config;
-        let allowance = select::ALLOWANCE.max(request.workspace_limit);
-        let room = allowance.saturating_sub(config.workspace_bytes());
-        config.threads = config.threads.min(room / self.scratch).min(config.tasks()).max(1);
     }
 }
 
@@ -271,7 +248,7 @@ impl Executable for Tiled {
     }
 
     fn configuration_name(&self) -> String {
-        format!("tiled, {:?}", self.choice)
+        self.choice.to_string()
     }
 
     fn candidate_count(&self) -> usize {

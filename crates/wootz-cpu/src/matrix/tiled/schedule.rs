@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::config::{Config, Slab};
+use super::config::{Config, GROUP, Slab};
 use crate::matrix::space::part;
 use crate::threads::even_part;
 
@@ -19,6 +19,31 @@ pub(super) struct Task {
 }
 
 impl Config {
+    pub fn cut_tasks(&mut self) {
+        let ([boxes, residents], threads) = (self.boxes(), self.threads);
+        let wanted = |each: usize| if threads == 1 { 1 } else { each * threads };
+        let others = match self.slab {
+            Some(slab) => {
+                let parts = if self.buffered { slab.blocks } else { wanted(4).div_ceil(boxes) };
+                self.resident_shares = parts.min(slab.blocks);
+                self.resident_shares
+            }
+            None => {
+                let tasks = self.batches * residents;
+                if tasks * boxes * (self.splits / GROUP) >= 4 * threads {
+                    self.split_step = GROUP;
+                }
+                tasks * self.splits.div_ceil(self.split_step)
+            }
+        };
+        // Many tasks balance the load. But unless the resident box is packed once and kept, each
+        // task packs it again.
+        let is_kept = self.slab.is_some() || self.depth.blocks() == 1 && self.batches == 1;
+        let shares = wanted(if is_kept { 16 } else { 2 }).div_ceil(others).min(boxes);
+        // A thread's buffer holds the sums of one pair of boxes.
+        self.shares = if self.buffered && self.splits == 1 { boxes } else { shares };
+    }
+
     /// The most tasks that there are at once.
     pub fn tasks(&self) -> usize {
         self.slab.map_or_else(|| self.tasks_apart(), |slab| self.tasks_together(slab.blocks))

@@ -5,103 +5,26 @@
 use wootz_core::tensor::{Contraction, Mode, volume};
 
 use super::boxes::even_step;
-use super::config::{COLUMNS, Config, Form, GROUP, ROWS, Side, Slab};
+use super::choice::Choice;
+use super::config::{COLUMNS, Config, Form, ROWS, Side, Slab};
 use super::depth::{count_splits, cut_depth, is_swept};
 use crate::backend::Request;
 use crate::hardware::LINE;
 use crate::matrix::blend::Blend;
-use crate::matrix::kernel::{MAX_VECTORS, most_columns};
-#[cfg(target_arch = "x86_64")]
-use crate::matrix::pairs;
+use crate::matrix::kernel::most_columns;
 use crate::matrix::space::{Space, Walk};
 use crate::matrix::{is_native, nanoseconds};
 
 /// The memory that threads and workspace may take together, unless the caller gives more.
 pub(super) const ALLOWANCE: usize = 30_000_000;
 
-/// The decisions from which a whole [`Config`] follows.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Choice {
-    /// The input whose free modes lie along the vectors.
-    rows: usize,
-    vectors: usize,
-    form: Form,
-    /// Each reverses what the model would do.
-    flip_in_place: bool,
-    flip_prefetch: bool,
-    flip_stream: bool,
-}
-
-/// The tiles that suit a form, the best first.
-fn rank_tiles(request: &Request<'_>, work: &Contraction, form: Form) -> Vec<Choice> {
-    let mut ranked = Vec::new();
-    for rows in 0..2 {
-        for vectors in 1..=MAX_VECTORS {
-            let choice = Choice {
-                rows,
-                vectors,
-                form,
-                flip_in_place: false,
-                flip_prefetch: false,
-                flip_stream: false,
-            };
-            let selector = Selector::new(request, work, choice);
-            if selector.widths[COLUMNS] > 0
-                && vectors <= selector.lengths[ROWS].div_ceil(selector.widths[ROWS])
-            {
-                ranked.push((selector.cycles(), choice));
-            }
-        }
-    }
-    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-    ranked.into_iter().map(|(_, choice)| choice).collect()
-}
-
-/// The best first.
-pub(crate) fn choices(request: &Request<'_>, work: &Contraction) -> Vec<Choice> {
-    let shorter = volume(&work.m).min(volume(&work.n));
-    // The 1m method halves the number of tiles, which counts when they are brief. But it doubles
-    // the packed rows, and takes another pass over each box.
-    let forms: &[Form] = match request.types.arithmetic.dtype().is_complex() {
-        true if volume(&work.k) <= 24 && shorter >= 256 => &[Form::Expanded, Form::Plain],
-        true => &[Form::Plain, Form::Expanded],
-        false => &[Form::Plain],
-    };
-    let ranked = rank_tiles(request, work, forms[0]);
-    let best = ranked[0];
-    let mut choices: Vec<_> = ranked.iter().take(2).copied().collect();
-    choices.extend(ranked.iter().skip(2).find(|choice| choice.rows != best.rows));
-    choices.extend(forms.get(1).map(|&other| rank_tiles(request, work, other)[0]));
-    choices.push(Choice { flip_prefetch: true, ..best });
-    if best.form == Form::Plain && (0..2).any(|input| is_native(work, request.types, input)) {
-        choices.push(Choice { flip_in_place: true, ..best });
-    }
-    if Blend::recognise(work, request.types).is_some() {
-        choices.push(Choice { flip_stream: true, ..best });
-    }
-    #[cfg(target_arch = "x86_64")]
-    if pairs::is_possible(request.machine.isa, work, request.types) {
-        // Squeezing a box must be paid for by many uses.
-        let pays = pairs::is_faster() && shorter >= 32;
-        choices.insert(usize::from(!pays), Choice { form: Form::Squeezed, ..best });
-    }
-    choices
-}
-
-pub(super) fn configure(request: &Request<'_>, work: &Contraction, choice: Choice) -> Config {
-    Selector::new(request, work, choice).configure()
-}
-
-/// `None` if the sums of the splits would no longer fit the workspace.
-pub(super) fn recut(
+pub(super) fn configure(
     request: &Request<'_>,
     work: &Contraction,
     choice: Choice,
-    cut: Recut,
-) -> Option<Config> {
-    let config = Selector { recut: Some(cut), ..Selector::new(request, work, choice) }.configure();
-    (config.workspace_bytes() <= request.workspace_limit.min(ALLOWANCE / 10 * 7) || cut.splits == 1)
-        .then_some(config)
+    recut: Option<Recut>,
+) -> Config {
+    Selector { recut, ..Selector::new(request, work, choice) }.configure()
 }
 
 /// Smaller boxes than the caches call for.
@@ -141,12 +64,12 @@ pub(super) struct Selector<'a> {
     pub vectors: usize,
     inputs: [usize; 2],
     pub modes: [&'a [Mode]; 2],
-    lengths: [usize; 2],
+    pub lengths: [usize; 2],
     pub widths: [usize; 2],
 }
 
 impl<'a> Selector<'a> {
-    fn new(request: &'a Request<'a>, work: &'a Contraction, choice: Choice) -> Self {
+    pub fn new(request: &'a Request<'a>, work: &'a Contraction, choice: Choice) -> Self {
         let (isa, arithmetic) = (request.machine.isa, request.types.arithmetic);
         let size = arithmetic.dtype().size();
         let inputs = [choice.rows, 1 - choice.rows];
@@ -177,7 +100,7 @@ impl<'a> Selector<'a> {
     }
 
     /// The cost model: one thread's cycles for one batch.
-    fn cycles(&self) -> f64 {
+    pub fn cycles(&self) -> f64 {
         let multiplied = self.choice.form.arithmetic(self.request.types.arithmetic).dtype();
         let parts = if multiplied.is_complex() { 2.0 } else { 1.0 };
         let depth = volume(&self.work.k) as f64 * self.choice.form.growth(ROWS) as f64;
@@ -392,7 +315,7 @@ impl<'a> Selector<'a> {
         let resident_boxes = config.slab.map_or(1, |slab| slab.blocks * slab.depth_blocks);
         config.far_resident =
             !in_place[resident] && resident_boxes * config.packed_bytes(resident) > caches.l2 / 3;
-        self.cut_tasks(&mut config, batches);
+        config.cut_tasks();
         config
     }
 
@@ -419,42 +342,5 @@ impl<'a> Selector<'a> {
             let blocks = even_step(across, fit / least_depth, 1);
             Slab { blocks, depth_blocks: even_step(deep, fit / blocks, 1) }
         })
-    }
-
-    fn cut_tasks(&self, config: &mut Config, batches: usize) {
-        let boxes = config.sides[config.streamed].space.blocks();
-        let single = config.depth.blocks() == 1;
-        // Many tasks balance the load. But unless the resident box is packed once and kept, each
-        // task packs it again.
-        let per_thread = if config.slab.is_some() || single && batches == 1 { 16 } else { 2 };
-        let wanted = if config.threads == 1 { 1 } else { per_thread * config.threads };
-        let others = match config.slab {
-            Some(slab) => {
-                let parts =
-                    if config.threads == 1 { 1 } else { (4 * config.threads).div_ceil(boxes) };
-                config.resident_shares =
-                    if config.buffered { slab.blocks } else { parts.min(slab.blocks) };
-                config.resident_shares
-            }
-            None => {
-                let tasks = batches * config.boxes()[1];
-                if tasks * boxes * (config.splits / GROUP) >= 4 * config.threads {
-                    config.split_step = GROUP;
-                }
-                tasks * config.splits.div_ceil(config.split_step)
-            }
-        };
-        // A thread's buffer holds the sums of one pair of boxes.
-        let one_each = config.buffered && config.splits == 1;
-        config.shares = if one_each { boxes } else { wanted.div_ceil(others).min(boxes) };
-        if let (Some(slab), Some(_), false) = (config.slab, self.recut, config.buffered) {
-            config.shares = boxes;
-            let mut duration = |parts| {
-                config.resident_shares = parts;
-                config.duration() as u64
-            };
-            config.resident_shares =
-                (1..=slab.blocks.min(16)).min_by_key(|&parts| duration(parts)).unwrap_or(1);
-        }
     }
 }
