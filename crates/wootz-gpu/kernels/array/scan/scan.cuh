@@ -39,7 +39,7 @@ constexpr bool OVERWRITES = sizeof(Result) == sizeof(Input) && Staged<Input>::MO
 
 struct Shared {
     Staged<Input> values;
-    alignas(16) u8 room[OVERWRITES ? 16 : sizeof(Staged<Result>)];
+    alignas(Staged<Result>) u8 room[OVERWRITES ? 16 : sizeof(Staged<Result>)];
 #if WOOTZ_KEYS
     StagedKeys<decltype(Params::keys)::T> keys;
 #endif

@@ -64,7 +64,7 @@ template <class T, bool PACKED, int ALIGNMENT, int MODES> WOOTZ_FN T& item(const
 }
 
 // The items of a tile, in shared memory.
-template <class T> struct alignas(16) Staged {
+template <class T> struct alignas(128) Staged {
     static constexpr int SIZE = sizeof(T), PACKS = TILE * SIZE / 16;
     static constexpr bool MOVES_AS_WORDS = (SIZE * GROUP & SIZE * GROUP - 1) == 0;
     using Group = Item<T, GROUP>;

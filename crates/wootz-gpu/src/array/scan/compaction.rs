@@ -85,7 +85,11 @@ pub(in crate::array) fn runs(
 /// For a kernel that looks at one array, may carry another along, and scans this many indices.
 fn listing(recipe: &mut Recipe<'_>, seen: &Array, moved: Option<&Array>, indices: usize) -> Tiling {
     let carry = indices * index_type(seen.len).size();
-    let footprint =
-        Footprint { staged: vec![seen.item_bytes()], unstaged: 0, has_list: true, carry };
+    let footprint = Footprint {
+        staged: vec![seen.item_bytes()],
+        has_list: true,
+        carry,
+        ..Footprint::default()
+    };
     Tiling::choose(recipe, seen.len, &moved.into_iter().fold(footprint, Footprint::carrying))
 }

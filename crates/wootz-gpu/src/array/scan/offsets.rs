@@ -26,8 +26,7 @@ pub(in crate::array) fn decode_runs(recipe: &mut Recipe<'_>) -> Result<()> {
         Array::opaque([recipe.input(Role::Values), recipe.output(Role::Values)]);
     let count = lengths.len.max(results.len);
     let index = index_type(count).size();
-    let footprint =
-        Footprint { staged: vec![index], unstaged: values.item_bytes(), has_list: false, carry: 8 };
+    let footprint = Footprint { staged: vec![index], unstaged: values.item_bytes(), ..footprint };
     let spreading = Tiling::plain(recipe, results.len, &footprint);
     let call = spreading
         .call("wootz_decode", "scan/decode.cuh")

@@ -32,6 +32,7 @@ pub(super) fn plan(recipe: &mut Recipe<'_>, folding: &Folding) -> Result<()> {
         staged,
         unstaged: 0,
         has_list: folding.reduces && keys.is_some(),
+        has_masks: segments.is_some(),
         carry: if is_cut { paired(folding.state_bytes, marks) } else { folding.state_bytes },
     };
     let mut tiling = Tiling::choose(recipe, recipe.problem.row_count() * row_len, &footprint);

@@ -32,6 +32,8 @@ pub(super) struct Footprint {
     pub unstaged: usize,
     /// Whether it lists positions.
     pub has_list: bool,
+    /// Whether it keeps two masks for each thread.
+    pub has_masks: bool,
     /// The size of what is scanned across threads and tiles.
     pub carry: usize,
 }
@@ -51,9 +53,10 @@ impl Footprint {
     }
 
     fn shared_bytes(&self, Shape { threads, items, .. }: Shape) -> usize {
-        // Masks, the scan's values, a tile's neighbours and such.
-        let others = threads * items.div_ceil(32) * 8 + 2 * MAX_PARTS * self.carry + 512;
-        threads * items * self.item_bytes() + others
+        let masks = if self.has_masks { 2 * (items / 32 + 1) * 4 } else { 0 };
+        // The scan's values, and then a tile's neighbours, padding and such.
+        let others = 2 * MAX_PARTS * self.carry + 1024;
+        threads * (items * self.item_bytes() + masks) + others
     }
 
     /// The largest shape within these that fits.
