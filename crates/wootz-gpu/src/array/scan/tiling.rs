@@ -111,6 +111,7 @@ impl Tiling {
                 (256, 20, false, 0),
                 (512, 20, false, 0),
                 (256, 12, false, 0),
+                (128, 4, false, 0),
             ]
         } else {
             &[

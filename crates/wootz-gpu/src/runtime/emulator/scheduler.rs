@@ -16,8 +16,8 @@ use super::EmulatorOptions;
 const STACK_BYTES: usize = 256 << 10;
 /// What a kernel may declare, on every GPU.
 const STATIC_SHARED_BYTES: usize = 48 << 10;
-/// The largest value that lanes exchange.
-const GATHER_BYTES: usize = 128;
+/// The largest value that lanes exchange: an item of the user's, with a flag and a count.
+const GATHER_BYTES: usize = 160;
 
 /// Runs one thread of the kernel.
 pub(super) type ThreadEntry = unsafe extern "C" fn(&Thread, *const *const u8);
