@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use wootz_core::array::ArrayProblem;
 use wootz_core::tensor::TensorProblem;
 use wootz_core::{
     Backend, Buffer, DType, DeviceInfo, Error, Executable, PlanOptions, Precision, Problem, Result,
@@ -96,6 +97,11 @@ impl Gpu {
                 (0..count).filter_map(recipe).map(|recipe| recipe.name()).collect()
             }
         }
+    }
+
+    /// The scratch bytes that an array problem's own kernels take. Compiles nothing.
+    pub fn array_workspace(&self, problem: &ArrayProblem) -> Result<usize> {
+        Ok(array::select(problem, self.target(), 0)?.workspace)
     }
 
     fn select(&self, problem: &TensorProblem, options: &PlanOptions) -> Selection {

@@ -23,7 +23,7 @@ pub(crate) struct Recipe<'a> {
     pub(super) target: &'a Target,
     pub(super) steps: Vec<Step>,
     /// The bytes of the workspace that are taken.
-    pub(super) workspace: usize,
+    pub workspace: usize,
     pub(super) notes: Vec<String>,
     candidate: usize,
     pub(super) candidate_count: usize,

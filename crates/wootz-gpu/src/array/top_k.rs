@@ -10,6 +10,11 @@ use super::sort::{self, Job, Payload, counter_for, unsigned};
 
 /// Up to this length, sorting a whole row costs less than giving it a block.
 const LONGEST_SORTED_ROW: usize = 1024;
+/// Taking a short row's keys out one at a time beats sorting it for up to this many, if they are at
+/// most one in so many.
+const MOST_PICKED: usize = 32;
+const MOST_PICKED_SHARE: usize = 8;
+const PICK_THREADS: usize = 256;
 const GROUP: usize = 32;
 /// The most groups of one level that a block keeps in shared memory.
 const MOST_GROUPS: usize = 2048;
@@ -30,7 +35,9 @@ pub(super) fn plan(recipe: &mut Recipe<'_>, k: usize, largest: bool) -> Result<(
     if k == 0 || spans == 0 {
         return Ok(());
     }
-    if job.segments.is_none() && (len <= LONGEST_SORTED_ROW || k == len) {
+    let is_short = job.segments.is_none() && len <= LONGEST_SORTED_ROW;
+    let picks = is_short && k <= MOST_PICKED && k * MOST_PICKED_SHARE <= len;
+    if (is_short && !picks) || (job.segments.is_none() && k == len) {
         return sort::sort(recipe, &job);
     }
     let best_keys = job.sorted_keys.clone().expect("the job was given an output");
@@ -46,6 +53,10 @@ pub(super) fn plan(recipe: &mut Recipe<'_>, k: usize, largest: bool) -> Result<(
     };
     let finder =
         Finder { job: &job, k, best_keys: as_rows(&best_keys), indices: as_rows(&indices) };
+    if picks {
+        finder.pick(recipe);
+        return Ok(());
+    }
     let start = recipe.workspace;
     let shares = (4 * recipe.target.multiprocessors / spans).min(len / LEAST_SHARE);
     if k > MOST_GROUPS && job.segments.is_none() && shares > 1 {
@@ -79,6 +90,15 @@ impl Finder<'_> {
             .items("keys", &self.job.keys)
             .items("best_keys", &self.best_keys)
             .items("indices", &self.indices)
+    }
+
+    fn pick(&self, recipe: &mut Recipe<'_>) {
+        recipe.note("a warp picks from each row");
+        let target = recipe.target;
+        let call = self.call("wootz_top_k_short_rows", "top_k/short_rows.cuh", PICK_THREADS);
+        let items = self.job.keys.len.div_ceil(target.warp_size).next_power_of_two();
+        let blocks = self.job.span_count().div_ceil(PICK_THREADS / target.warp_size);
+        recipe.launch(call.constant("ITEMS", items), blocks.min(target.max_blocks(PICK_THREADS)));
     }
 
     /// Queues the levels of the pyramid, and returns them from the bottom up.
@@ -124,7 +144,7 @@ impl Finder<'_> {
         }
         let spans = self.job.span_count();
         let is_sparse = spans <= recipe.target.multiprocessors;
-        let threads = recipe.choose(if is_sparse { &[512, 1024, 256] } else { &[256, 512, 1024] });
+        let threads = recipe.choose(if is_sparse { &[512, 256] } else { &[256, 512] });
         recipe.note(format!("{threads} threads select down {} levels of groups", levels.len()));
         let mut call = (self.call("wootz_top_k_descend", "top_k/descend.cuh", threads))
             .constant("MOST_GROUPS", MOST_GROUPS)

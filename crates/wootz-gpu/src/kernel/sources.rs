@@ -69,6 +69,8 @@ const ENGINE_FILES: &[(&str, &str)] = sources!["kernels":
     "array/sort/tiles.cuh",
     "array/top_k/bests.cuh",
     "array/top_k/descend.cuh",
+    "array/top_k/pick.cuh",
+    "array/top_k/short_rows.cuh",
     "array/top_k/spread.cuh",
     "array/top_k/threshold.cuh",
     "array/zero.cuh",

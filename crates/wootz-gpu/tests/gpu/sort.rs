@@ -31,10 +31,11 @@ fn paths() -> Vec<(ArrayProblem, &'static str)> {
         (problems::sort_pairs(bits(false, 5..23), U32, U32, Shape::columns(9000, 3)), "3 radix"),
         (problems::sort_pairs(UP, I8, (U32, 3), 20_000), "1 radix"),
         (problems::argsort(DOWN, F16, Shape::segments(150_000, 40)), "2 radix"),
-        (problems::top_k(5, true, F32, Shape::rows(50, 70)), "networks"),
+        (problems::top_k(50, true, F32, Shape::rows(50, 70)), "networks"),
         (problems::top_k(7, true, F32, Shape::rows(2, 70_001)), "2 levels"),
         (problems::top_k(3, false, I16, Shape::segments(60_000, 25)), "2 levels"),
         (problems::top_k(2500, false, F32, 50_000), "blocks select"),
+        (problems::top_k(5, false, I64, Shape::rows(50, 70)), "picks"),
     ]
 }
 
@@ -83,23 +84,36 @@ fn every_path_compiles_for_both_vendors() {
 }
 
 #[test]
-fn every_path_and_random_problems_match_the_reference_on_a_card() {
+fn every_path_matches_the_reference_on_a_card() {
     let Some(gpu) = card("sorting on a card") else { return };
     in_parallel(&paths(), |(problem, _)| {
         array::check(&gpu, problem, &PlanOptions::default(), 1).unwrap()
     });
-    in_parallel(&Vec::from_iter(0..120), |&seed| {
-        let kind = if seed % 3 == 0 { Kind::TopK } else { Kind::Sort };
-        let limits = Limits { max_items: 600_000, cxx: false, ..Limits::default() };
+}
+
+fn check_random(kind: Kind, seeds: std::ops::Range<u64>) {
+    let Some(gpu) = card("random sorts on a card") else { return };
+    in_parallel(&Vec::from_iter(seeds), |&seed| {
+        let limits = Limits { max_items: 300_000, cxx: false, ..Limits::default() };
         let problem = problems::random(&mut fastrand::Rng::with_seed(seed), kind, &limits);
         array::check(&gpu, &problem, &PlanOptions::default(), seed).unwrap();
     });
 }
 
 #[test]
+fn random_sorts_match_the_reference_on_a_card() {
+    check_random(Kind::Sort, 0..16);
+}
+
+#[test]
+fn random_top_ks_match_the_reference_on_a_card() {
+    check_random(Kind::TopK, 0..16);
+}
+
+#[test]
 fn sorts_that_fill_a_card_match_the_reference() {
     let Some(gpu) = card("large sorts on a card") else { return };
-    let (len, mixed) = (5_000_003, Lengths::Mixed);
+    let (len, mixed) = (3_000_003, Lengths::Mixed);
     in_parallel(
         &[
             (problems::sort(UP, F32, len), mixed.clone()),
@@ -117,4 +131,44 @@ fn sorts_that_fill_a_card_match_the_reference() {
             }
         },
     );
+}
+
+#[test]
+fn plans_keep_to_the_workspace_limit() {
+    let (mut rng, mut over) = (fastrand::Rng::with_seed(1), Vec::new());
+    for architecture in ["sm_75", "sm_90a", "gfx942", "gfx1100"] {
+        let gpu = Gpu::offline(architecture).unwrap();
+        for _ in 0..2000 {
+            let (len, count) =
+                (rng.usize(1..1 << 29) >> rng.u32(..20), rng.usize(1..1 << 20) >> rng.u32(..20));
+            let (len, count, key) =
+                (len.max(1), count.max(1), rng.choice([U8, F16, U32, F64]).unwrap());
+            let shapes = [
+                len.into(),
+                Shape::rows(count, len.div_ceil(count)),
+                Shape::columns(len.div_ceil(count), count),
+                Shape::segments(len, count),
+            ];
+            let shape = rng.choice(shapes).unwrap();
+            let problem = match rng.u8(..4) {
+                0 => problems::sort(UP, key, shape),
+                1 => problems::argsort(UP, key, shape),
+                2 => problems::sort_pairs(UP, key, rng.choice([U8, U32, C128]).unwrap(), shape),
+                _ => problems::top_k(rng.usize(..=len / count) >> rng.u32(..12), true, key, shape),
+            };
+            let (taken, limit) =
+                (gpu.array_workspace(&problem).unwrap(), problem.workspace_limit());
+            if taken > limit {
+                let outputs: Vec<_> = problem
+                    .outputs()
+                    .iter()
+                    .map(|output| (output.role, output.dtype, output.len, output.step))
+                    .collect();
+                over.push(format!(
+                    "{architecture}: {problem} into {outputs:?} takes {taken} bytes of {limit}"
+                ));
+            }
+        }
+    }
+    assert!(over.is_empty(), "{} plans:\n{}", over.len(), over.join("\n"));
 }

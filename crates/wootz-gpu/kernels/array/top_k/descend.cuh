@@ -2,6 +2,7 @@
 //
 // The best k keys lie in the k groups whose own best keys are best. So the block selects groups at
 // the top of the pyramid that bests.cuh has built, then among their members, and so on down.
+#include "pick.cuh"
 #include "threshold.cuh"
 
 namespace wootz {
@@ -11,7 +12,7 @@ constexpr int LOG_GROUP = 5, GROUP = 1 << LOG_GROUP;
 constexpr int EDGES = SEGMENTED ? 2 : 0;
 
 // A segment of up to this many keys takes only a warp.
-constexpr int SHORT = 128;
+constexpr int SHORT = 256;
 
 struct Shared {
     Selector selector;
@@ -26,21 +27,6 @@ template <class P> WOOTZ_FN void finish_segment(const P& params, Span span, i64 
     if (thread == 0) params.found_begins[span.index] = span.index * params.k, params.found_ends[span.index] = span.index * params.k + unsorted;
 }
 
-// A key's place is the number of keys that beat it.
-template <class P> WOOTZ_FN void count_betters(const P& params, Span span) {
-    auto keys = span.of(params.keys);
-    WOOTZ_NO_UNROLL for (int mine = warp::lane(), len = span.len; mine < len; mine += WARP_SIZE) {
-        Key key = keys[mine];
-        int place = 0;
-        for (int other = 0; other < len; ++other) {
-            Bits rank = ordered(params, key), theirs = ordered(params, keys[other]);
-            place += (theirs < rank) | ((theirs == rank) & (other < mine));
-        }
-        if (place < params.k) params.best_keys.row(span.index)[place] = key, params.indices.row(span.index)[place] = span.begin + mine;
-    }
-    finish_segment(params, span, span.len, 0, warp::lane(), WARP_SIZE);
-}
-
 template <class P> WOOTZ_FN void descend(const P& params, Shared& shared, Span span) {
     int level = 0;
     while (level < params.levels && span.len >> LOG_GROUP * level > 2 * GROUP * params.k) ++level;
@@ -51,13 +37,14 @@ template <class P> WOOTZ_FN void descend(const P& params, Shared& shared, Span s
     i64 found = 0;
     WOOTZ_NO_UNROLL for (; level >= 0; --level) {
         i64 low = span.begin >> LOG_GROUP * level, high = (span.begin + span.len - 1) >> LOG_GROUP * level;
-        const Bits* bests = params.bests + params.level_starts[level] + (SEGMENTED ? 0 : span.index * params.level_lens[level]);
+        Bits* bests = params.bests + params.level_starts[level] + (SEGMENTED ? 0 : span.index * params.level_lens[level]);
+        Sequence<Bits, false, 1> items = {level == 0 ? reinterpret_cast<Bits*>(keys.first) : bests, level == 0 ? keys.step : i64(sizeof(Bits))};
         auto position = [&](i64 i) { return kept ? ((low >> LOG_GROUP) + kept[u32(i) / GROUP]) * GROUP + u32(i) % GROUP : low + i; };
         auto candidates = [&](i64 i, Bits& rank) {
             i64 at = position(i);
-            if (at < low || at > high) return false;
-            rank = level == 0 ? ordered(params, keys[at]) : SEGMENTED && (at == low || at == high) ? 0 : bests[at];
-            return true;
+            Bits item = items[clamped(at, low, high)];
+            rank = level == 0 ? ordered(params, bit_cast<Key>(item)) : SEGMENTED && (at == low || at == high) ? 0 : item;
+            return at >= low && at <= high;
         };
         u32* keeping = shared.groups[level % 2];
         Count wanted = op::min(params.k + (level > 0 ? EDGES : 0), span.len);
@@ -75,7 +62,10 @@ template <class P> WOOTZ_FN void find_all(const P& params, Shared& shared) {
     if constexpr (SEGMENTED) {
         constexpr int WARPS = THREADS / WARP_SIZE;
         for (i64 index = i64(blockIdx.x) * WARPS + warp::index(); index < params.spans; index += i64(gridDim.x) * WARPS) {
-            if (Span span = span_at(params, index); span.len <= SHORT) count_betters(params, span);
+            Span span = span_at(params, index);
+            if (span.len > SHORT) continue;
+            pick<SHORT / WARP_SIZE>(params, span);
+            finish_segment(params, span, span.len, 0, warp::lane(), WARP_SIZE);
         }
     }
     // Each thread looks at one of the block's spans, so that short ones are passed over together.

@@ -35,11 +35,16 @@ struct Selector {
     block::ScanStorage<Count, THREADS> scan;
     block::ScanStorage<Tally, THREADS> tallies[2];
 
+    // Has no branch, so that a thread's loads are all under way at once.
+    template <class Candidates> static WOOTZ_FN bool fetch(i64 i, i64 end, Candidates candidates, Bits& rank) {
+        return candidates(op::min(i, end - 1), rank) & (i < end);
+    }
+
     template <class Candidates, class Work> static WOOTZ_FN void visit(i64 first, i64 end, Candidates candidates, Work work) {
         WOOTZ_NO_UNROLL for (first += threadIdx.x; first < end; first += UNROLL * THREADS) {
             Bits ranks[UNROLL];
             bool live[UNROLL];
-            WOOTZ_UNROLL for (int i = 0; i < UNROLL; ++i) live[i] = first + i * THREADS < end && candidates(first + i * THREADS, ranks[i]);
+            WOOTZ_UNROLL for (int i = 0; i < UNROLL; ++i) live[i] = fetch(first + i * THREADS, end, candidates, ranks[i]);
             WOOTZ_UNROLL for (int i = 0; i < UNROLL; ++i) {
                 if (live[i]) work(ranks[i]);
             }
@@ -79,7 +84,7 @@ struct Selector {
             u32 below = 0, at = 0;
             WOOTZ_UNROLL for (int i = 0; i < UNROLL; ++i) {
                 Bits rank = 0;
-                bool live = mine + i < end && candidates(mine + i, rank);
+                bool live = fetch(mine + i, end, candidates, rank);
                 below |= u32(live & (threshold.leading(rank) < threshold.prefix)) << i;
                 at |= u32(live & (threshold.leading(rank) == threshold.prefix)) << i;
             }

@@ -24,29 +24,29 @@ impl Network {
         let size = job.keys.len.next_power_of_two().max(2);
         // A thread's steps come one after another, which shows when the GPU is far from full.
         let is_small = job.item_count() <= 1024 * recipe.target.multiprocessors && size <= 1024;
-        let mut shapes = vec![(256, 16), (256, 8), (128, 16), (512, 8), (512, 16)];
-        if is_small {
-            shapes.insert(0, (256, 4));
-        }
-        if Self::entry_bytes(job) == 4 {
-            shapes.extend([(128, 32), (256, 32)]);
-        }
-        let mut choices: Vec<_> = (shapes.into_iter())
-            .map(|(threads, items)| {
-                let items: usize = size.min(items);
-                let runs_across =
-                    job.keys.runs_across_rows() && size * LEAST_ACROSS <= threads * items;
-                Self { threads, items, runs_across }
-            })
-            .filter(|network| network.shared_bytes(job) <= recipe.target.shared_per_block)
-            .collect();
-        if job.segments.is_none() {
-            let fits = size <= choices[0].longest();
-            choices.retain(|network| size <= network.longest() || !fits);
-            choices.truncate(if fits { choices.len() } else { 1 });
-        }
+        let holds_many = Self::entry_bytes(job) == 4 && job.item_count() >= 64 * job.span_count();
+        let is_whole = job.segments.is_none();
+        // Best first. Segments may be of any length, and so want a large block.
+        let shapes = [
+            (is_small, 256, 4),
+            (holds_many && is_whole, 128, 32),
+            (holds_many, 256, 32),
+            (is_whole && !job.keys.runs_across_rows(), 128, 16),
+            (true, 256, 16),
+            (is_whole && job.is_bare(), 512, 16),
+        ];
+        let network = |(suits, threads, items): (bool, usize, usize)| {
+            let items = size.min(items);
+            let runs_across = job.keys.runs_across_rows() && size * LEAST_ACROSS <= threads * items;
+            let network = Self { threads, items, runs_across };
+            (suits && network.shared_bytes(job) <= recipe.target.shared_per_block)
+                .then_some(network)
+        };
+        let mut choices: Vec<_> = shapes.into_iter().filter_map(network).collect();
+        let first = choices[0];
+        choices.retain(|network| !is_whole || size <= network.longest());
         choices.dedup();
-        recipe.choose(&choices)
+        if choices.is_empty() { first } else { recipe.choose(&choices) }
     }
 
     pub fn longest(&self) -> usize {

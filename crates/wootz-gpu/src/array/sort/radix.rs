@@ -22,32 +22,16 @@ const FREE_BYTES: usize = 24 << 10;
 /// Threads, the registers of each that hold items, resident blocks, and the look-back's window.
 type Shape = (usize, usize, usize, usize);
 
-/// Large tiles make long runs of each digit, and few states.
-const FULL_SHAPES: &[Shape] = &[
-    (512, 32, 2, 8),
-    (512, 32, 2, 4),
-    (512, 24, 2, 8),
-    (512, 40, 2, 8),
-    (384, 40, 2, 8),
-    (384, 48, 2, 8),
-    (384, 24, 3, 8),
-    (256, 32, 4, 8),
-    (256, 48, 3, 8),
-    (256, 64, 2, 8),
-    (1024, 32, 1, 8),
-    (512, 64, 1, 8),
+/// The larger a tile, the longer each digit's run in it, and the fewer the states. These are best
+/// first on Hopper, for items of one register and for wider ones; the last fit every GPU.
+const FULL_SHAPES: [&[Shape]; 2] = [
+    &[(384, 40, 2, 8), (512, 32, 2, 4), (512, 24, 2, 8), (256, 32, 4, 8)],
+    &[(512, 64, 1, 8), (512, 80, 1, 8), (384, 96, 1, 8), (384, 48, 2, 8), (256, 48, 2, 8)],
 ];
 /// For work that would leave multiprocessors without a tile, largest first.
-const SPARSE_SHAPES: &[Shape] = &[
-    (512, 16, 2, 16),
-    (1024, 8, 1, 16),
-    (512, 16, 2, 8),
-    (256, 32, 2, 16),
-    (512, 8, 2, 16),
-    (256, 16, 4, 16),
-];
+const SPARSE_SHAPES: [&[Shape]; 2] = [&[(1024, 8, 1, 16), (512, 8, 2, 16)], &[(512, 16, 2, 8)]];
 /// For keys so narrow that smaller tiles' states would pass the workspace limit.
-const NARROW_SHAPES: &[Shape] = &[(512, 48, 1, 8), (512, 96, 1, 8)];
+const NARROW_SHAPES: &[Shape] = &[(1024, 32, 1, 8), (512, 84, 1, 8)];
 
 #[derive(Clone, Copy)]
 pub(super) struct Radix {
@@ -90,6 +74,10 @@ fn payload_bytes(job: &Job) -> usize {
     }
 }
 
+fn item_registers(job: &Job) -> usize {
+    job.key_bytes().div_ceil(4) + payload_bytes(job).div_ceil(4)
+}
+
 impl Radix {
     pub fn choose(recipe: &mut Recipe<'_>, job: &Job) -> Self {
         let target = recipe.target;
@@ -97,19 +85,28 @@ impl Radix {
             let fits = |radix: &Self| radix.shared_bytes(job, target) <= target.shared_per_block;
             shapes.iter().map(|&shape| Self::new(job, shape)).filter(fits).collect()
         };
-        let (full, mut sparse) = (possible(FULL_SHAPES), possible(SPARSE_SHAPES));
+        let width = usize::from(item_registers(job) > 1);
+        let (full, mut sparse) = (possible(FULL_SHAPES[width]), possible(SPARSE_SHAPES[width]));
         let fills =
             |radix: &Self| 4 * job.item_count() >= 3 * radix.tile() * target.multiprocessors;
-        let is_snug = |radix: &Self| job.keys.len > radix.tile() / 2;
-        let mut choices = if full.first().is_some_and(|first| fills(first) && is_snug(first)) {
+        // A row that fits one small tile has no use for a large one.
+        let is_short = job.keys.len <= sparse[0].tile();
+        let mut choices = if fills(&full[0]) && !is_short {
             [full, sparse].concat()
         } else {
-            let first = sparse.iter().position(fills).unwrap_or(sparse.len() - 1);
-            sparse.rotate_left(first);
-            sparse.sort_by_key(|radix| std::cmp::Reverse(radix.longest_whole < job.keys.len));
-            [sparse, full].concat()
+            if !fills(&sparse[0]) {
+                sparse.reverse();
+            }
+            // A span should not be left to one block if a larger tile lets it be shared.
+            let mut choices = [sparse, full].concat();
+            let is_left =
+                |radix: &Self| (radix.tile() + 1..=radix.longest_whole).contains(&job.keys.len);
+            choices.sort_by_key(is_left);
+            choices
         };
-        choices.extend(possible(NARROW_SHAPES));
+        if !choices.iter().any(|radix| radix.is_within_budget(job)) {
+            choices.extend(possible(NARROW_SHAPES));
+        }
         let last_resort =
             *choices.iter().max_by_key(|radix| radix.tile()).expect("small tiles fit");
         choices.retain(|radix| radix.is_within_budget(job));
@@ -118,7 +115,6 @@ impl Radix {
     }
 
     fn new(job: &Job, (threads, registers, blocks, window): Shape) -> Self {
-        let words = job.key_bytes().div_ceil(4) + payload_bytes(job).div_ceil(4);
         let mut passes = job.bits.len().div_ceil(DIGIT_BITS).max(1);
         // The first pass must not write the output, which may be the input. Rows of keys and values
         // can end with a plain copy instead.
@@ -126,8 +122,10 @@ impl Radix {
         if job.sorted_keys.is_some() && !can_copy {
             passes = passes.next_multiple_of(2);
         }
-        let (items, count) =
-            ((registers / words / 2 * 2).max(2), counter_for(job.keys.len.saturating_mul(4)));
+        let (items, count) = (
+            (registers / item_registers(job) / 2 * 2).max(2),
+            counter_for(job.keys.len.saturating_mul(4)),
+        );
         let mut radix =
             Self { threads, items, blocks, window, passes, count, longest_whole: threads * items };
         while !radix.is_within_budget(job) && radix.longest_whole < MOST_WHOLE_TILES * radix.tile()
