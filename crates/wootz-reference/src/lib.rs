@@ -2,7 +2,7 @@
 //!
 //! This crate is an implementation detail of `wootz` and may change in any release.
 //!
-//! Everything here works from a problem's labels and layouts, in `f64`, complex `f64` or exact
+//! Everything here works from a problem's stated operands, in `f64`, complex `f64` or exact
 //! integers, and shares no indexing with the fast back ends.
 //!
 //! ```

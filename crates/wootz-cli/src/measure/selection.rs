@@ -16,7 +16,8 @@ pub struct Selection {
     /// The extent of each letter, as in i=512, or an algorithm's settings, as in n=2^24
     #[arg(value_name = "NAME=VALUE")]
     extents: Vec<String>,
-    /// A table of cases, with the columns name, einsum and extents (or algorithm and settings); may be repeated
+    /// A table of cases, with the columns name, einsum and extents (or algorithm and settings);
+    /// may be repeated
     #[arg(long, value_name = "FILE.tsv", conflicts_with = "expression")]
     suite: Vec<PathBuf>,
     /// Only the cases whose name contains this; may be repeated

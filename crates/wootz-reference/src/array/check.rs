@@ -3,7 +3,9 @@
 use fastrand::Rng;
 use wootz_core::array::{Algorithm, ArrayProblem, Operand, Role};
 use wootz_core::overlap::Placed;
-use wootz_core::{Arguments, Backend, Element, Error, Executable, PlanOptions, Problem, Stream};
+use wootz_core::{
+    Arguments, Backend, DType, Element, Error, Executable, PlanOptions, Problem, Stream,
+};
 
 use super::data::{Data, Distribution};
 use super::expected::{Demand, Expected};
@@ -108,7 +110,7 @@ impl Outputs {
         let items = find(&self.0, role).filter(|items| items.dtype == T::DTYPE);
         let bytes = &items.expect("an output of this type").bytes;
         let read = |element: &[u8]| match T::DTYPE {
-            wootz_core::DType::Bool if element[0] > 1 => T::default(),
+            DType::Bool if element[0] > 1 => T::default(),
             // SAFETY: the bytes are as many as `T` has, and are valid for it.
             _ => unsafe { element.as_ptr().cast::<T>().read_unaligned() },
         };

@@ -1,5 +1,6 @@
 //! What a correct device may leave in an output.
 
+use num_complex::Complex64;
 use wootz_core::array::Operand;
 
 use super::items::Items;
@@ -15,7 +16,7 @@ pub(super) enum Demand {
     Value,
     /// Each part lies within `error` of `center`, before it is rounded to the output's type.
     Near {
-        center: num_complex::Complex64,
+        center: Complex64,
         error: f64,
     },
     Anything,

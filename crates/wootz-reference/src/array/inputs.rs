@@ -1,5 +1,7 @@
 //! Inputs that fit a problem: sorted where it merges, in runs where it has them, valid segments.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 use wootz_core::array::Role::{self, *};
 use wootz_core::array::{Algorithm, ArrayProblem, Bins, Fold, Operand, Order, even_edge};
@@ -88,7 +90,7 @@ pub(super) fn with_pools(problem: &ArrayProblem) -> ArrayProblem {
     })
 }
 
-pub(super) fn drawn(operand: &Operand, distribution: Distribution, seed: u64) -> Items {
+fn drawn(operand: &Operand, distribution: Distribution, seed: u64) -> Items {
     let mut items = Items::zeros(operand);
     let len = items.count * items.width;
     for (index, element) in items.bytes.chunks_mut(operand.dtype.size()).enumerate() {
@@ -336,7 +338,7 @@ impl Maker<'_> {
         let mut targets = self.data.lengths.cut(rng, room, count);
         rng.shuffle(&mut targets);
         let some_stray = may_stray && rng.bool();
-        let range = |target: &std::ops::Range<usize>| {
+        let range = |target: &Range<usize>| {
             let begin = rng.usize(..=len.saturating_sub(target.len()));
             let mut range = [begin, target.start, target.len()].map(|place| place as i128);
             if some_stray && rng.u8(..8) == 0 {

@@ -35,7 +35,7 @@ pub(super) fn item_offsets(operand: &Operand) -> impl Iterator<Item = isize> {
 }
 
 /// Each item's bytes in an image of the operand, which starts at its lowest element.
-pub(super) fn image_ranges(operand: &Operand) -> impl Iterator<Item = Range<usize>> {
+fn image_ranges(operand: &Operand) -> impl Iterator<Item = Range<usize>> {
     let lowest = element_layout(operand).span().start * operand.dtype.size() as isize;
     let size = operand.dtype.size() * operand.width;
     item_offsets(operand).map(move |offset| {

@@ -112,7 +112,9 @@ constructors! {
 
     /// Run-length encoding: [`unique`] with the lengths.
     runs(key: DType, len: usize) {
-        try_edited(&unique(key, len)?, |_, _, outputs| outputs.insert(1, sequence(Lengths, INDEX, len)))
+        try_edited(&unique(key, len)?, |_, _, outputs| {
+            outputs.insert(1, sequence(Lengths, INDEX, len));
+        })
     }
 
     /// Run-length decoding into `room` items.
@@ -143,7 +145,8 @@ constructors! {
         let item = item.into();
         let part = |number| (Numbered(number), item, len);
         let outputs = [part(0), part(1), part(2), (Count, INDEX, 3)];
-        state(Algorithm::Split { tests: tests.map(Into::into) }, len, &[(Values, item, len)], &outputs)
+        let tests = tests.map(Into::into);
+        state(Algorithm::Split { tests }, len, &[(Values, item, len)], &outputs)
     }
 
     /// A sort of keys alone.
@@ -238,7 +241,8 @@ constructors! {
     /// A copy of ranges between two sequences of `len` items.
     copy_ranges(item: impl Into<Item>, len: usize, ranges: usize) {
         let values = (Values, item.into(), len);
-        let [begins, targets, lengths] = [Begins, Targets, Lengths].map(|role| (role, INDEX, ranges));
+        let [begins, targets, lengths] =
+            [Begins, Targets, Lengths].map(|role| (role, INDEX, ranges));
         state(Algorithm::CopyRanges, len, &[values, begins, targets, lengths], &[values])
     }
 
@@ -252,13 +256,15 @@ constructors! {
     for_each(body: &Snippet, item: impl Into<Item>, shape: impl Into<Shape>) {
         let (body, item, shape) = (body.source.into(), item.into(), shape.into());
         let uses = find_body(&body)?;
-        let [inputs, outputs] = [uses.inputs, uses.outputs]
-            .map(|count| Vec::from_iter((0..count).map(|number| (Numbered(number), item, shape.len))));
+        let array = |number| (Numbered(number), item, shape.len);
+        let [inputs, outputs] =
+            [uses.inputs, uses.outputs].map(|count| Vec::from_iter((0..count).map(array)));
         state(Algorithm::ForEach { body, update: uses.update }, shape, &inputs, &outputs)
     }
 
     /// A check of `count` segments of `len` items.
     check_segments(len: usize, count: usize) {
-        state(Algorithm::CheckSegments { len }, Shape::segments(len, count), &[], &[(Count, INDEX, 2)])
+        let shape = Shape::segments(len, count);
+        state(Algorithm::CheckSegments { len }, shape, &[], &[(Count, INDEX, 2)])
     }
 }

@@ -80,7 +80,7 @@ impl Source {
     }
 
     /// The bits of an input's items. Positions count through one row after another.
-    pub(super) fn items(&self, role: Role, positions: impl Iterator<Item = usize>) -> Vec<u64> {
+    pub(super) fn items(&self, role: Role, mut positions: impl Iterator<Item = usize>) -> Vec<u64> {
         let Workload { task, run, percent, distribution, .. } = self.workload;
         let input = self.problem.input(role);
         let len = input.len * self.problem.row_count();
@@ -96,7 +96,6 @@ impl Source {
                 },
             )
         };
-        let mut positions = positions;
         match (task, role) {
             (_, Role::Begins) => positions.map(|index| self.bounds[index] as u64).collect(),
             (_, Role::Ends) => positions.map(|index| self.bounds[index + 1] as u64).collect(),

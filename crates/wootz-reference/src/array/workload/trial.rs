@@ -9,7 +9,7 @@ use wootz_core::{Arguments, Backend, DType, Executable, Result, Stream};
 
 use super::source::Source;
 use super::{Cut, Workload};
-use crate::array::check::POISONS;
+use crate::array::check::{POISONS, check_workspace};
 use crate::array::data::hash;
 use crate::verify::region::{GOOD_ALIGNMENT, GUARD_BYTE, Region};
 use crate::verify::{Failure, Fault};
@@ -109,7 +109,7 @@ impl<'a> Trial<'a> {
     /// # Safety
     /// As for [`Trial::verify`].
     unsafe fn find_fault(&mut self, plan: &dyn Executable) -> Result<(), Fault> {
-        crate::array::check::check_workspace(self.problem(), plan)?;
+        check_workspace(self.problem(), plan)?;
         self.make_room_for(plan)?;
         for region in self.outputs.iter().chain([&self.workspace.1]) {
             region.fill(&[POISONS[0]; 4096])?;
