@@ -181,6 +181,17 @@ pub(crate) fn prefetch_far<T>(address: *const T) {
     let _ = address;
 }
 
+/// As [`prefetch_far`], for the first-level cache.
+#[inline(always)]
+pub(crate) fn prefetch_near<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
+}
+
 /// Orders this thread's streaming stores before its later stores.
 #[inline(always)]
 pub(crate) fn fence_streams() {

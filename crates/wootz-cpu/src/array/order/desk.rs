@@ -34,6 +34,11 @@ impl Source {
         let values = self.values.map(|values| values.slice(range.clone()));
         Self { first: self.first + range.start, keys: self.keys.slice(range), values }
     }
+
+    #[inline]
+    pub fn prefetch(self) {
+        [self.keys].into_iter().chain(self.values).for_each(super::drain::prefetch);
+    }
 }
 
 impl<T> Target<T> {
@@ -83,6 +88,7 @@ impl Room {
             sorted: array(1).cast(),
             tags,
             extra: array(4),
+            streams: false,
         }
     }
 }
@@ -99,6 +105,8 @@ pub(super) struct Desk<W> {
     /// The words from a rank to its tag.
     pub tags: usize,
     pub extra: *mut u8,
+    /// Whether keys are stored past the caches, where they can be.
+    pub streams: bool,
 }
 
 impl<W: Word> Desk<W> {
@@ -196,9 +204,9 @@ impl<W: Word> Desk<W> {
             if !is_reversible {
                 self.fetch(source.keys, keys, spare);
             } else if keys.is_packed() {
-                self.coding.decode(self.isa, self.sorted, keys.start, keys.len);
+                self.coding.decode(self.isa, self.sorted, keys, self.streams);
             } else {
-                self.coding.decode(self.isa, self.sorted, spare, keys.len);
+                self.coding.decode(self.isa, self.sorted, keys.packed_at(spare), false);
                 keys.packed_at(spare).copy_to(keys);
             }
         }

@@ -5,6 +5,7 @@
 
 mod by_closure;
 mod desk;
+mod drain;
 mod lanes;
 mod merge;
 mod moves;
@@ -68,7 +69,7 @@ fn plan_in<W: Word>(machine: &Machine, problem: &ArrayProblem) -> Box<dyn Method
 /// How many keys, with values of this size, one thread can work on in its second-level cache.
 fn desk_len<W>(machine: &Machine, value_size: usize) -> usize {
     let bytes = if value_size == 0 { 0 } else { size_of::<W>().max(value_size / 2) };
-    (machine.caches.l2 / 5 / (size_of::<W>() + bytes)).max(2)
+    (machine.caches.l2 / 4 / (size_of::<W>() + bytes)).max(2)
 }
 
 /// The longest piece that is best left to one of the threads that share `items`.

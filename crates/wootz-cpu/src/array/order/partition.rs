@@ -2,7 +2,10 @@
 
 use super::lanes::{Lanes, Word};
 use crate::Isa;
-use crate::simd::{vectorised, with_simd};
+use crate::simd::{prefetch_near, vectorised, with_simd};
+
+/// The bytes by which prefetches lead a partition's stores.
+const AHEAD: usize = 192;
 
 /// The least and the greatest rank that there can be.
 pub(super) type Bounds = [u64; 2];
@@ -41,12 +44,22 @@ impl<W: Word> Part<W> {
             for _ in 0..len / V::LANES {
                 let ranks = V::load(next);
                 let below = ranks.below(pivots);
+                let others = V::complement(below);
                 ranks.compress(below).store(left);
-                ranks.compress(!below).store(right);
+                ranks.compress(others).store(right);
                 if TAGGED {
                     let own = V::load(next.add(tags));
                     own.compress(below).store(left.add(tags));
-                    own.compress(!below).store(right.add(tags));
+                    own.compress(others).store(right.add(tags));
+                }
+                if V::LANES > 1 {
+                    // A store that spans two lines is slow to miss the first-level cache.
+                    for end in [left, right] {
+                        prefetch_near(end.wrapping_byte_add(AHEAD));
+                        if TAGGED {
+                            prefetch_near(end.wrapping_add(tags).wrapping_byte_add(AHEAD));
+                        }
+                    }
                 }
                 let count = below.count_ones() as usize;
                 left = left.add(count);
@@ -140,7 +153,7 @@ pub(super) unsafe fn split<W: Word>(isa: Isa, part: Part<W>, pivot: u128) -> [Pa
     if pivot <= low {
         return [Part { len: 0, ..part }, part];
     } else if pivot > high || part.len == 0 {
-        return [part, Part { len: 0, ..part }];
+        return [part, Part { to: part.to.wrapping_add(part.len), len: 0, ..part }];
     }
     // SAFETY: the caller's promise is passed on, and the pivot is within the bounds.
     with_simd!(isa, S => unsafe {

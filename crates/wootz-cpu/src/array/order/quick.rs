@@ -22,6 +22,9 @@ enum Pivot {
     Tightened,
 }
 
+/// Is told now and then from where on the ranks have settled.
+type Progress<'a, W> = &'a mut dyn FnMut(*mut W);
+
 /// Sorts a part into its `to`, but for what comes after the first `wanted` ranks.
 ///
 /// # Safety
@@ -29,16 +32,32 @@ enum Pivot {
 #[inline]
 pub(super) unsafe fn sort<W: Word>(isa: Isa, part: Part<W>, wanted: usize) {
     // SAFETY: the caller's promise is passed on.
+    unsafe { sort_and_tell(isa, part, wanted, &mut |_| {}) }
+}
+
+/// As [`sort`], which works from the end. It uses no spare room past what has not settled.
+#[inline]
+pub(super) unsafe fn sort_and_tell<W: Word>(
+    isa: Isa,
+    part: Part<W>,
+    wanted: usize,
+    progress: Progress<'_, W>,
+) {
+    // SAFETY: the caller's promise is passed on.
     with_simd!(isa, S => unsafe {
         match part.tags {
-            0 => start::<S, W, false>(part, wanted),
-            _ => start::<S, W, true>(part, wanted),
+            0 => start::<S, W, false>(part, wanted, progress),
+            _ => start::<S, W, true>(part, wanted, progress),
         }
     })
 }
 
 #[inline(always)]
-unsafe fn start<S: Registers, W: Word, const TAGGED: bool>(part: Part<W>, wanted: usize) {
+unsafe fn start<S: Registers, W: Word, const TAGGED: bool>(
+    part: Part<W>,
+    wanted: usize,
+    progress: Progress<'_, W>,
+) {
     // SAFETY: the caller's promise is passed on.
     unsafe {
         if part.len <= capacity::<S>() {
@@ -46,7 +65,7 @@ unsafe fn start<S: Registers, W: Word, const TAGGED: bool>(part: Part<W>, wanted
         } else if vectorised!(S, part.is_sorted::<W::Lanes<S>>()) {
             part.settle();
         } else {
-            descend::<S, W, TAGGED>(part, wanted, Pivot::Sampled);
+            descend::<S, W, TAGGED>(part, wanted, Pivot::Sampled, progress);
         }
     }
 }
@@ -56,6 +75,7 @@ unsafe fn descend<S: Registers, W: Word, const TAGGED: bool>(
     mut part: Part<W>,
     wanted: usize,
     mut choice: Pivot,
+    progress: Progress<'_, W>,
 ) {
     // SAFETY: each pivot is within its part's bounds and above the low one, and a split of a valid
     // part gives valid ones, of which the second is finished first.
@@ -92,8 +112,9 @@ unsafe fn descend<S: Registers, W: Word, const TAGGED: bool>(
             if lesser.len < wanted {
                 match greater.len <= capacity::<S>() {
                     true => finish::<S, W, TAGGED>(greater),
-                    false => descend::<S, W, TAGGED>(greater, wanted - lesser.len, choice),
+                    false => descend::<S, W, TAGGED>(greater, wanted - lesser.len, choice, progress),
                 }
+                progress(greater.to);
             }
             part = lesser;
         })
@@ -103,14 +124,10 @@ unsafe fn descend<S: Registers, W: Word, const TAGGED: bool>(
 /// A pivot near the middle of the bounds, such that uniform ranks end in well filled networks.
 #[inline(always)]
 fn interpolate<W>(Part { bounds: [low, high], len, .. }: Part<W>, capacity: usize) -> u64 {
-    let width = high - low;
-    // The margin is for the chance in where the ranks fall.
-    low + 1
-        + match len.div_ceil(capacity - capacity / 12) {
-            3 => width / 3,
-            5 => width / 5 * 2,
-            _ => width / 2,
-        }
+    // A share fills half a network, less a margin for the chance in where the ranks fall.
+    let shares = len.div_ceil(capacity * 15 / 32).min(64) as u32;
+    let fraction = ((shares + 1) / 4 * 2 * 256) / shares;
+    low + 1 + ((u128::from(high - low) * u128::from(fraction)) >> 8) as u64
 }
 
 /// # Safety

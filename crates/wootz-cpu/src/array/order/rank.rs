@@ -7,7 +7,9 @@ use wootz_core::DType;
 use super::lanes::Word;
 use super::partition::Bounds;
 use crate::Isa;
-use crate::simd::{vectorised, with_simd};
+use crate::array::items::Items;
+use crate::hardware::LINE;
+use crate::simd::{Simd, Vector, vectorised, with_simd};
 
 /// How the keys of one type and order are ranked.
 #[derive(Clone, Copy)]
@@ -33,6 +35,9 @@ pub(super) struct Survey {
 }
 
 impl Survey {
+    /// Of no keys.
+    pub const EMPTY: Self = Self { bounds: [u64::MAX, 0], is_reversible: true };
+
     /// What holds of both sets of keys together.
     pub fn and(self, other: Self) -> Self {
         Self {
@@ -189,15 +194,44 @@ impl Coding {
     }
 
     /// Undoes [`Self::encode`] where that is reversible. Safety is likewise.
-    pub unsafe fn decode<W: Word>(self, isa: Isa, ranks: *const W, keys: *mut u8, len: usize) {
+    ///
+    /// With `streams`, the whole cache lines of the keys are written past the caches.
+    pub unsafe fn decode<W: Word>(self, isa: Isa, ranks: *const W, keys: Items, streams: bool) {
         with_bits!(self, B, IS_FLOAT => if const { size_of::<B>() <= size_of::<W>() } {
             // SAFETY: the caller's promise is passed on.
             with_simd!(isa, S => unsafe {
-                vectorised!(S, move for at in 0..len {
-                    let ordered = <B as Bits>::cut(ranks.add(at).read().into() ^ self.flip);
-                    keys.cast::<B>().add(at).write(if IS_FLOAT { ordered.fold() } else { ordered });
-                })
+                vectorised!(S, move self.decode_as::<<S as Simd>::F32, B, IS_FLOAT, W>(ranks, keys, streams))
             })
         })
+    }
+
+    #[inline(always)]
+    unsafe fn decode_as<V: Vector, B: Bits, const IS_FLOAT: bool, W: Word>(
+        self,
+        ranks: *const W,
+        keys: Items,
+        streams: bool,
+    ) {
+        let (to, in_line) = (keys.start.cast::<B>(), LINE / size_of::<B>());
+        // SAFETY: the caller vouches for the ranks and the keys, and streamed lines are aligned.
+        unsafe {
+            let key = |at: usize| {
+                let ordered = B::cut(ranks.add(at).read().into() ^ self.flip);
+                if IS_FLOAT { ordered.fold() } else { ordered }
+            };
+            let head = if streams { to.align_offset(LINE).min(keys.len) } else { keys.len };
+            (0..head).for_each(|at| to.add(at).write(key(at)));
+            let mut start = head;
+            while keys.len - start >= in_line {
+                let mut line = [0_u64; LINE / size_of::<u64>()];
+                let line = line.as_mut_ptr().cast::<B>();
+                (0..in_line).for_each(|at| line.add(at).write(key(start + at)));
+                for byte in (0..LINE).step_by(size_of::<V>()) {
+                    V::load(line.byte_add(byte).cast()).stream(to.add(start).byte_add(byte).cast());
+                }
+                start += in_line;
+            }
+            (start..keys.len).take(in_line - 1).for_each(|at| to.add(at).write(key(at)));
+        }
     }
 }

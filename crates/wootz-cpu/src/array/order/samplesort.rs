@@ -12,13 +12,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use wootz_core::Result;
 
 use super::desk::{Desk, Room, Source, Target};
+use super::drain::Drain;
 use super::lanes::Word;
 use super::partition::{Part, split};
 use super::quick;
+use super::rank::Survey;
 use crate::array::items::Items;
 use crate::backend::Machine;
 use crate::hardware::LINE;
-use crate::simd::prefetch_far;
+
 use crate::threads::{Job, Shared, Worker};
 
 /// Keys in the sample for each bucket.
@@ -102,17 +104,26 @@ impl SampleSort {
         let waiting = Source { keys: source.keys.packed_at(workspace), values, first: 0 };
         let (chunks, splitters, table) = (self.chunks(len), splitters.cast(), table.cast());
         let chunk = len.div_ceil(chunks);
-        let passes = Passes { source, waiting, target, chunks, chunk, splitters, table };
+        let bytes = self.workspace_size(len) as f64;
+        let streams = machine.streams(bytes, 2.0 * bytes);
+        let passes = Passes { source, waiting, target, streams, chunks, chunk, splitters, table };
         // SAFETY: the tasks of a step write apart from one another, and read only what earlier
         // steps wrote.
         let passes = unsafe { Shared::new(passes) };
-        let step = |tasks: usize, work: &(dyn Fn(&Passes, &Desk<W>, usize) + Sync)| {
+        let step = |tasks: usize, work: &Step<'_, W>| {
             let job = Job { tasks, threads: self.threads, scratch: room.bytes::<W>() };
+            // Threads that fault on the same huge page each clear a copy, so they work far apart.
+            let regions = Job { tasks: (4 * self.threads).min(tasks), ..job };
+            let spread =
+                |task| regions.steps_of(task % regions.tasks, tasks).start + task / regions.tasks;
             machine.team.run(job, &|worker: &mut Worker<'_>| {
                 // SAFETY: the job has the room's scratch.
                 let desk = unsafe { room.desk(worker.scratch) };
-                while let Some(task) = worker.claim() {
-                    work(passes.get(), &desk, task);
+                let mut next = None;
+                while let Some(task) = next.or_else(|| worker.claim()) {
+                    // A task that is claimed early can be prefetched, but the last are better shared.
+                    next = (task + 2 * self.threads < tasks).then(|| worker.claim()).flatten();
+                    work(passes.get(), &desk, spread(task), next.map(spread));
                 }
             })
         };
@@ -122,18 +133,21 @@ impl SampleSort {
             // A bucket overflows less than once in 10^10 samples, and no input can foresee one.
             let overflows = AtomicBool::new(true);
             while overflows.swap(false, Relaxed) {
-                step(1, &|passes, desk, _| passes.choose_splitters(desk, room.capacity))?;
-                step(chunks, &|passes, desk, chunk| passes.partition(desk, chunk))?;
-                step(chunks.div_ceil(LINE), &|passes, _, group| {
+                step(1, &|passes, desk, _, _| passes.choose_splitters(desk, room.capacity))?;
+                step(chunks, &|passes, desk, chunk, next| passes.partition(desk, chunk, next))?;
+                step(chunks.div_ceil(LINE), &|passes, _, group, _| {
                     if passes.has_overflow(group, room.capacity) {
                         overflows.store(true, Relaxed);
                     }
                 })?;
             }
-            step(chunks, &|passes, desk, bucket| passes.sort(desk, bucket))
+            step(chunks, &|passes, desk, bucket, next| passes.sort(desk, bucket, next))
         }
     }
 }
+
+/// Does a task on a desk, knowing the thread's next.
+type Step<'a, W> = dyn Fn(&Passes, &Desk<W>, usize, Option<usize>) + Sync + 'a;
 
 /// One run. The safety of each step is argued in [`SampleSort::run`].
 struct Passes {
@@ -141,6 +155,7 @@ struct Passes {
     /// The copy in the workspace.
     waiting: Source,
     target: Target,
+    streams: bool,
     chunks: usize,
     /// The length of a chunk.
     chunk: usize,
@@ -181,40 +196,57 @@ impl Passes {
         }
     }
 
-    unsafe fn partition<W: Word>(&self, desk: &Desk<W>, chunk: usize) {
-        let [start, end] = [chunk, chunk + 1].map(|at| (at * self.chunk).min(self.source.keys.len));
-        let source = self.source.slice(start..end);
-        let Source { keys, values, .. } = self.waiting.slice(start..end);
+    fn range_of(&self, chunk: usize) -> Range<usize> {
+        let len = self.source.keys.len;
+        len.min(chunk * self.chunk)..len.min((chunk + 1) * self.chunk)
+    }
+
+    unsafe fn partition<W: Word>(&self, desk: &Desk<W>, chunk: usize, next: Option<usize>) {
+        let source = self.source.slice(self.range_of(chunk));
+        let Source { keys, values, .. } = self.waiting.slice(self.range_of(chunk));
         let target = Target { keys: Some(keys), values };
+        let ahead = &|range: Range<usize>| {
+            next.inspect(|&next| self.source.slice(self.range_of(next)).slice(range).prefetch());
+        };
         // SAFETY: see the type.
         unsafe {
-            let (part, survey) = desk.load_for(source, target);
-            self.distribute(desk, part, (chunk, 0), 0..self.chunks);
+            let (part, Survey { is_reversible, .. }) = desk.load_for(source, target);
+            let mut drain = Drain {
+                desk,
+                source,
+                target,
+                is_reversible,
+                streams: self.streams,
+                left: part.len,
+                ahead,
+            };
             self.starts(chunk).add(self.chunks).write(part.len as u32);
-            desk.store(source, target, survey.is_reversible);
+            self.distribute(&mut drain, part, chunk, 0..self.chunks);
         }
     }
 
-    /// Partitions the part of a chunk that begins at `start` and belongs to these buckets.
+    /// Partitions the part of a chunk that belongs to these buckets.
     unsafe fn distribute<W: Word>(
         &self,
-        desk: &Desk<W>,
+        drain: &mut Drain<'_, W>,
         part: Part<W>,
-        (chunk, start): (usize, usize),
+        chunk: usize,
         buckets: Range<usize>,
     ) {
         // SAFETY: see the type. The greater side of each split is finished first.
         unsafe {
             if buckets.len() == 1 || part.len == 0 {
+                let start = part.to.offset_from_unsigned(drain.desk.sorted);
                 buckets.for_each(|bucket| self.starts(chunk).add(bucket).write(start as u32));
-                return part.settle();
+                part.settle();
+                return drain.reach(start);
             }
             let middle = buckets.start.midpoint(buckets.end);
             let splitter = self.splitters.add(middle).read();
             let pivot = u128::from(splitter.rank) + u128::from(chunk < splitter.chunk);
-            let [lesser, greater] = split(desk.isa, part, pivot);
-            self.distribute(desk, greater, (chunk, start + lesser.len), middle..buckets.end);
-            self.distribute(desk, lesser, (chunk, start), buckets.start..middle);
+            let [lesser, greater] = split(drain.desk.isa, part, pivot);
+            self.distribute(drain, greater, chunk, middle..buckets.end);
+            self.distribute(drain, lesser, chunk, buckets.start..middle);
         }
     }
 
@@ -238,40 +270,51 @@ impl Passes {
         lens.iter().any(|&len| len > capacity)
     }
 
-    unsafe fn sort<W: Word>(&self, desk: &Desk<W>, bucket: usize) {
-        const AHEAD: usize = 4;
+    unsafe fn sort<W: Word>(&self, desk: &Desk<W>, bucket: usize, next: Option<usize>) {
         // SAFETY: see the type.
         unsafe {
-            let in_workspace = |chunk: usize| {
+            let in_workspace = |chunk: usize, bucket: usize| {
                 let Range { start, end } = self.piece(chunk, bucket);
                 chunk * self.chunk + start..chunk * self.chunk + end
             };
-            let collected = self.waiting.keys.packed_at(desk.sorted.cast());
-            let (mut start, mut len) = (0, 0);
+            let (mut start, mut len, mut survey) = (0, 0, Survey::EMPTY);
             for chunk in 0..self.chunks {
-                let next = self.waiting.slice(in_workspace((chunk + AHEAD).min(self.chunks - 1)));
-                [next.keys].into_iter().chain(next.values).for_each(prefetch);
-                let keys = self.waiting.keys.slice(in_workspace(chunk));
-                keys.copy_to(collected.slice(len..len + keys.len));
+                let keys = self.waiting.keys.slice(in_workspace(chunk, bucket));
+                survey = survey.and(desk.load(keys, len));
                 start += self.piece(chunk, bucket).start;
                 len += keys.len;
             }
-            let survey = desk.load(collected.slice(0..len), 0);
-            let is_tagged = self.target.values.is_some() || !survey.is_reversible;
+            let Survey { bounds, is_reversible } = survey;
+            let is_tagged = self.target.values.is_some() || !is_reversible;
             if is_tagged {
-                (0..self.chunks).map(in_workspace).fold(0, |at, positions| {
-                    desk.tag(at, positions.clone());
-                    at + positions.len()
-                });
+                (0..self.chunks).map(|chunk| in_workspace(chunk, bucket)).fold(
+                    0,
+                    |at, positions| {
+                        desk.tag(at, positions.clone());
+                        at + positions.len()
+                    },
+                );
             }
-            quick::sort(desk.isa, desk.part(len, survey.bounds, is_tagged), len);
-            desk.store(self.waiting, self.target.slice(start..start + len), survey.is_reversible);
+            let ahead = &|range: Range<usize>| {
+                let Some(next) = next else { return };
+                let [first, end] = [range.start, range.end].map(|at| at * self.chunks / len.max(1));
+                (first..end)
+                    .for_each(|chunk| self.waiting.slice(in_workspace(chunk, next)).prefetch());
+            };
+            let (source, target) = (self.waiting, self.target.slice(start..start + len));
+            let mut drain = Drain {
+                desk,
+                source,
+                target,
+                is_reversible,
+                streams: self.streams,
+                left: len,
+                ahead,
+            };
+            let progress =
+                &mut |settled: *mut W| drain.reach(settled.offset_from_unsigned(desk.sorted));
+            quick::sort_and_tell(desk.isa, desk.part(len, bounds, is_tagged), len, progress);
+            drain.reach(0);
         }
     }
-}
-
-/// Asks for packed items, or for as many as are worth asking for at once.
-fn prefetch(items: Items) {
-    let bytes = (items.len * items.size).min(32 * LINE);
-    (0..bytes).step_by(LINE).for_each(|at| prefetch_far(items.start.wrapping_add(at)));
 }

@@ -35,6 +35,23 @@ impl Lanes for U32x16 {
     type Word = u32;
     const LANES: usize = 16;
 
+    /// Left alone, the compiler would compare again, on the port that a partition waits for.
+    #[inline]
+    #[target_feature(enable = "avx512f")]
+    unsafe fn complement(mask: u32) -> u32 {
+        let others: u16;
+        // SAFETY: only registers are touched.
+        unsafe {
+            std::arch::asm!(
+                "knotw {}, {}",
+                lateout(kreg) others,
+                in(kreg) mask as u16,
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+        others.into()
+    }
+
     intrinsics! {
         fn splat(word: u32) -> Self { Self(_mm512_set1_epi32(word as i32)) }
         fn load(from: *const u32) -> Self { Self(_mm512_loadu_si512(from.cast())) }

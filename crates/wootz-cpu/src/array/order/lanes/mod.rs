@@ -64,6 +64,11 @@ pub(super) trait Lanes: Copy {
     unsafe fn max(self, other: Self) -> Self;
     /// A bit for each lane that is less than `other`'s.
     unsafe fn below(self, other: Self) -> u32;
+    /// The lanes that are not in `mask`.
+    #[inline(always)]
+    unsafe fn complement(mask: u32) -> u32 {
+        !mask
+    }
     /// Moves the lanes in `mask` to the front, in order.
     unsafe fn compress(self, mask: u32) -> Self;
     /// Stores `(word - low) >> shift` for each lane, above its position, which counts from `first`.
