@@ -1,6 +1,10 @@
 //! One thread's scratch, where keys are loaded as ranks, put in order, and stored again.
 
+use std::iter::repeat_n;
 use std::ops::Range;
+use std::slice;
+
+use wootz_core::Result;
 
 use super::lanes::Word;
 use super::moves::{gather, write_indices};
@@ -9,8 +13,10 @@ use super::quick;
 use super::rank::{Coding, Survey};
 use crate::Isa;
 use crate::array::items::Items;
+use crate::backend::Machine;
 use crate::hardware::LINE;
 use crate::simd::{vectorised, with_simd};
+use crate::threads::{Job, Worker};
 
 /// Keys, and what moves with them.
 #[derive(Clone, Copy)]
@@ -57,7 +63,6 @@ impl Target {
 /// What a plan knows of its threads' desks.
 #[derive(Clone, Copy)]
 pub(super) struct Room {
-    pub isa: Isa,
     pub coding: Coding,
     /// The most keys that a desk holds.
     pub capacity: usize,
@@ -71,15 +76,39 @@ impl Room {
         ((self.capacity * size_of::<W>()).div_ceil(LINE) | 1) * LINE
     }
 
-    pub fn bytes<W>(&self) -> usize {
+    fn bytes<W>(&self) -> usize {
         4 * self.array_bytes::<W>() + self.extra
     }
 
-    /// # Safety
-    /// `scratch` has [`Self::bytes`] for as long as the desk is used, and the processor has `isa`.
-    pub unsafe fn desk<W>(&self, scratch: *mut u8) -> Desk<W> {
+    /// Calls `body` with a desk on each thread that takes part in the job.
+    pub fn run<W>(
+        &self,
+        machine: &Machine,
+        job: Job,
+        body: &(impl Fn(&Desk<W>, &mut Worker<'_>) + Sync),
+    ) -> Result<()> {
+        let job = Job { scratch: self.bytes::<W>(), ..job };
+        machine.team.run(job, &|worker| body(&self.desk(machine.isa, worker.scratch), worker))
+    }
+
+    /// Calls `work` with a desk, each task of the job, and that task's range of the steps.
+    pub fn each_range<W>(
+        &self,
+        machine: &Machine,
+        job: Job,
+        steps: usize,
+        work: &(impl Fn(&Desk<W>, usize, Range<usize>) + Sync),
+    ) -> Result<()> {
+        self.run(machine, job, &|desk, worker| {
+            while let Some(task) = worker.claim() {
+                work(desk, task, job.steps_of(task, steps));
+            }
+        })
+    }
+
+    fn desk<W>(&self, isa: Isa, scratch: *mut u8) -> Desk<W> {
         let array = |index: usize| scratch.wrapping_add(index * self.array_bytes::<W>());
-        let Self { isa, coding, .. } = *self;
+        let coding = self.coding;
         let tags = 2 * self.array_bytes::<W>() / size_of::<W>();
         Desk {
             isa,
@@ -154,33 +183,37 @@ impl<W: Word> Desk<W> {
 
     /// Sorts each of the consecutive sequences of these lengths that make up a source. The target
     /// may coincide with it; `extra` then needs room for the values.
-    ///
-    /// With `restarts`, indices count from the start of each sequence.
     #[inline]
-    pub unsafe fn sort(
-        &self,
-        source: Source,
-        target: Target,
-        lens: impl Iterator<Item = usize> + Clone,
-        restarts: bool,
-    ) {
-        // SAFETY: the caller's promise is passed on, and the sequences lie among the loaded ranks.
+    pub unsafe fn sort(&self, source: Source, target: Target, lens: impl Iterator<Item = usize>) {
+        // SAFETY: the caller's promise is passed on.
         unsafe {
             let (whole, survey) = self.load_for(source, target);
-            let mut start = 0;
-            for len in lens.clone() {
-                let (spare, to) = (self.loaded.add(start), self.sorted.add(start));
-                quick::sort(self.isa, Part { from: spare, to, spare, len, ..whole }, len);
-                start += len;
+            quick::sort_each(self.isa, whole, lens, usize::MAX);
+            self.store(source, target, survey.is_reversible);
+        }
+    }
+
+    /// As [`Self::sort`], for rows of `len` whose indices each count from 0. The target has only
+    /// the first `kept` of each, which is less than `len` only if it has indices.
+    pub unsafe fn sort_rows(&self, source: Source, target: Target, [len, kept]: [usize; 2]) {
+        let rows = source.keys.len / len;
+        // SAFETY: the caller's promise is passed on, and the rows lie among the ranks.
+        unsafe {
+            let (whole, survey) = self.load_for(source, target);
+            quick::sort_each(self.isa, whole, repeat_n(len, rows), kept);
+            let tags = self.sorted.add(self.tags);
+            for row in 1..if kept < len { rows } else { 0 } {
+                for (from, to) in (row * len..).zip(row * kept..(row + 1) * kept) {
+                    self.sorted.add(to).write(self.sorted.add(from).read());
+                    tags.add(to).write(tags.add(from).read());
+                }
             }
             self.store_keys(source, target, survey.is_reversible);
-            if restarts && source.values.is_none() && target.values.is_some() {
-                let (tags, mut start) = (self.sorted.add(self.tags), 0);
-                for len in lens {
-                    for tag in std::slice::from_raw_parts_mut(tags.add(start), len) {
-                        *tag = W::cut((tag.index() - start) as u64);
+            if source.values.is_none() && target.values.is_some() {
+                for row in 1..rows {
+                    for tag in slice::from_raw_parts_mut(tags.add(row * kept), kept) {
+                        *tag = W::cut((tag.index() - row * len) as u64);
                     }
-                    start += len;
                 }
             }
             self.store_values(source, target);

@@ -31,9 +31,9 @@ impl<W: Word> Merge<W> {
         let tile = with_simd!(machine.isa, S => network::capacity::<S>()).min(cached);
         let capacity = (cached / 32).max(1).next_multiple_of(tile);
         let extra = capacity * (coding.size + value_size) + LINE;
-        let room = Room { isa: machine.isa, coding, capacity, extra };
+        let room = Room { coding, capacity, extra };
         let len = problem.output(Role::Keys).len;
-        let job = machine.team.job(len, 1.5 * len as f64, room.bytes::<W>());
+        let job = machine.team.job(len, 1.5 * len as f64, 0);
         Self { room, job, tile, word: PhantomData }
     }
 
@@ -78,7 +78,7 @@ impl<W: Word> Merge<W> {
                     from.values.zip(to.values).into_iter().for_each(|(from, to)| from.copy_to(to));
                     filled += from.keys.len;
                 }
-                desk.sort(staged.slice(0..len), target.slice(start..start + len), tiles, false);
+                desk.sort(staged.slice(0..len), target.slice(start..start + len), tiles);
             }
         }
     }
@@ -97,12 +97,9 @@ impl<W: Word> Method for Merge<W> {
             keys: Some(keys),
             values: run.find_output(Role::Values).map(|rows| rows.first),
         };
-        machine.team.run(self.job, &|worker| {
-            while let Some(task) = worker.claim() {
-                let range = self.job.steps_of(task, keys.len);
-                // SAFETY: the caller vouches for the operands, and the job has the room's scratch.
-                unsafe { self.fill(&self.room.desk(worker.scratch), sources, target, range) };
-            }
+        // SAFETY: the caller vouches for the operands, and each task has its own range.
+        self.room.each_range(machine, self.job, keys.len, &|desk, _, range| unsafe {
+            self.fill(desk, sources, target, range);
         })
     }
 

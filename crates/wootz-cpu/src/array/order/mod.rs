@@ -4,9 +4,11 @@
 //! only for those two.
 
 mod by_closure;
+mod counting;
 mod desk;
 mod drain;
 mod lanes;
+mod leaf;
 mod merge;
 mod moves;
 mod network;
@@ -54,7 +56,11 @@ fn plan_in<W: Word>(machine: &Machine, problem: &ArrayProblem) -> Box<dyn Method
             Box::new(sort::Sort::<W>::new(machine, problem, coding(order)))
         }
         Algorithm::TopK { k, largest } => {
-            Box::new(top_k::TopK::<W>::new(machine, problem, Coding::new(dtype, largest, None), k))
+            let coding = Coding::new(dtype, largest, None);
+            match sort::Sort::<W>::for_top_k(machine, problem, coding, k) {
+                Some(sort) => Box::new(sort),
+                None => Box::new(top_k::TopK::<W>::new(machine, problem, coding, k)),
+            }
         }
         Algorithm::Merge { ref order } => {
             Box::new(merge::Merge::<W>::new(machine, problem, coding(order)))

@@ -16,14 +16,13 @@ use crate::strip::with_word;
 pub(super) unsafe fn gather<W: Word>(from: Items, positions: *const W, to: Items) {
     // SAFETY: the caller's promise is passed on.
     unsafe {
-        let each = |copy: &dyn Fn(*const u8, *mut u8)| {
-            (0..to.len).for_each(|at| copy(from.at(positions.add(at).read().index()), to.at(at)));
-        };
         match to.size {
             1 | 2 | 4 | 8 | 16 => {
                 with_word!(to.size, T => gather_words::<W, T>(from, positions, to))
             }
-            size => each(&|item, place| place.copy_from_nonoverlapping(item, size)),
+            size => (0..to.len).for_each(|at| {
+                to.at(at).copy_from_nonoverlapping(from.at(positions.add(at).read().index()), size);
+            }),
         }
     }
 }
@@ -116,22 +115,44 @@ impl Block {
         let is_transposition = from.first.is_packed() && to.transposed().first.is_packed();
         // SAFETY: the caller's promise is passed on.
         with_simd!(isa, S => unsafe {
-            match from.first.size {
-                4 if is_transposition => vectorised!(S, transpose::<<S as Simd>::F32>(from, to)),
-                8 if is_transposition => vectorised!(S, transpose::<<S as Simd>::F64>(from, to)),
-                _ => (0..from.rows).for_each(|row| from.row(row).copy_to(to.row(row))),
+                    match from.first.size {
+                        4 if is_transposition => vectorised!(S, transpose::<<S as Simd>::F32>(from, to)),
+                        8 if is_transposition => vectorised!(S, transpose::<<S as Simd>::F64>(from, to)),
+                        1 if is_transposition => copy_bands::<u8>(from, to),
+        2 if is_transposition => copy_bands::<u16>(from, to),
+        _ => (0..from.rows).for_each(|row| from.row(row).copy_to(to.row(row))),
+                    }
+                })
+    }
+}
+
+/// The start and the length of each tile along a side.
+#[inline(always)]
+fn tiles(len: usize, side: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..len).step_by(side).map(move |at| (at, side.min(len - at)))
+}
+
+/// As [`Block::copy_to`], eight rows at once, whose lines fit even one set of a cache.
+unsafe fn copy_bands<T>(from: Block, to: Block) {
+    for (first_row, rows) in tiles(from.rows, 8) {
+        for column in 0..from.first.len {
+            for row in first_row..first_row + rows {
+                // SAFETY: the item is inside both blocks.
+                unsafe {
+                    to.row(row)
+                        .at(column)
+                        .copy_from_nonoverlapping(from.row(row).at(column), size_of::<T>())
+                };
             }
-        })
+        }
     }
 }
 
 /// As [`Block::copy_to`], from packed rows to packed columns of items as large as lanes.
 #[inline(always)]
 unsafe fn transpose<V: Vector>(from: Block, to: Block) {
-    let starts =
-        |len: usize| (0..len).step_by(V::LANES).map(move |at| (at, V::LANES.min(len - at)));
-    for (row, rows) in starts(from.rows) {
-        for (column, columns) in starts(from.first.len) {
+    for (row, rows) in tiles(from.rows, V::LANES) {
+        for (column, columns) in tiles(from.first.len, V::LANES) {
             // SAFETY: the counts and the masks keep each square inside the blocks.
             unsafe {
                 let mut square = [V::zero(); MAX_LANES];

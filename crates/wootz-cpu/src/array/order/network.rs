@@ -27,6 +27,29 @@ pub(super) unsafe fn sort_words<S: Registers>(from: *const u32, to: *mut u32, le
     }
 }
 
+/// Sorts each of up to a register's number of consecutive sequences, with these lengths.
+///
+/// # Safety
+/// As for [`sort_words`], for each sequence.
+#[inline(always)]
+pub(super) unsafe fn sort_each<S: Registers>(from: *const u32, to: *mut u32, lens: &[u16]) {
+    let lanes = S::U32::LANES;
+    // SAFETY: the caller's promise is passed on.
+    unsafe {
+        if const { S::U32::LANES > 1 }
+            && lens.len() > lanes / 4
+            && lens.iter().all(|&len| usize::from(len) <= lanes)
+        {
+            return sort_abreast::<S>(from, to, lens);
+        }
+        let mut start = 0;
+        for len in lens.iter().copied().map(usize::from) {
+            sort_words::<S>(from.add(start), to.add(start), len);
+            start += len;
+        }
+    }
+}
+
 /// Repeats `$body` for each constant `$row` below `$rows`. A loop that the compiler chose not to
 /// unroll would put the matrix in memory.
 macro_rules! each_row {
@@ -39,6 +62,38 @@ macro_rules! each_row {
             $body
         })*
     }};
+}
+
+/// As [`sort_each`] for sequences that each fit a register, which are sorted in a lane each.
+#[inline(never)]
+unsafe fn sort_abreast<S: Registers>(from: *const u32, to: *mut u32, lens: &[u16]) {
+    #[inline(always)]
+    unsafe fn square<V: Network, const ROWS: usize>(from: *const u32, to: *mut u32, lens: &[u16]) {
+        let len = |row: usize| lens.get(row).map_or(0, |&len| usize::from(len));
+        // SAFETY: the caller vouches for the processor, and only the sequences are touched.
+        unsafe {
+            let (mut rows, mut start) = ([V::splat(u32::MAX); ROWS], 0);
+            each_row!(row < ROWS => {
+                rows[row] = rows[row].load_first(from.add(start), len(row));
+                start += len(row);
+            });
+            each_row!(_round < ROWS.ilog2() => { rows = riffle(rows) });
+            sort_columns(&mut rows);
+            each_row!(_round < ROWS.ilog2() => { rows = riffle(rows) });
+            each_row!(row < ROWS => {
+                start -= len(ROWS - 1 - row);
+                rows[ROWS - 1 - row].store_first(to.add(start), len(ROWS - 1 - row));
+            });
+        }
+    }
+    // SAFETY: the caller's promise is passed on.
+    unsafe {
+        vectorised!(S, move if const { S::U32::LANES == 16 } {
+            square::<S::U32, 16>(from, to, lens);
+        } else {
+            square::<S::U32, 8>(from, to, lens);
+        })
+    }
 }
 
 /// As [`sort_words`], for more than half of `ROWS` registers.

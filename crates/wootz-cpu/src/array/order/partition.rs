@@ -85,6 +85,17 @@ impl<W: Word> Part<W> {
         ]
     }
 
+    /// Cuts off the first `len` ranks, as a part of their own.
+    #[inline(always)]
+    pub fn take(&mut self, len: usize) -> Self {
+        let first = Self { len, ..*self };
+        self.from = self.from.wrapping_add(len);
+        self.to = self.to.wrapping_add(len);
+        self.spare = self.spare.wrapping_add(len);
+        self.len -= len;
+        first
+    }
+
     /// Moves the ranks and tags, as they are, to `to`.
     ///
     /// # Safety

@@ -1,12 +1,11 @@
 //! A stable quicksort of ranks that fit in a cache.
 
-use std::mem::MaybeUninit;
-
-use super::lanes::{Lanes, POSITION_BITS, Registers, Word};
-use super::network::{capacity, sort_words};
+use super::lanes::{Lanes, Registers, Word};
+use super::leaf::finish;
+use super::network::capacity;
 use super::partition::Part;
 use crate::Isa;
-use crate::simd::{vectorised, with_simd};
+use crate::simd::{MAX_LANES, vectorised, with_simd};
 
 /// Where the next pivot comes from. Two splits in a row shed a third of the bounds or an eighth
 /// of the ranks, so no input takes quadratic time.
@@ -52,6 +51,47 @@ pub(super) unsafe fn sort_and_tell<W: Word>(
     })
 }
 
+/// As [`sort`], for each of the consecutive sequences of these lengths that make up a part.
+#[inline]
+pub(super) unsafe fn sort_each<W: Word>(
+    isa: Isa,
+    mut part: Part<W>,
+    lens: impl Iterator<Item = usize>,
+    wanted: usize,
+) {
+    let (capacity, most) = with_simd!(isa, S => (capacity::<S>(), <S as Registers>::U32::LANES));
+    // Short sequences are gathered into groups, which share the fixed costs.
+    let (mut group, mut members, mut items) = ([0; MAX_LANES], 0, 0);
+    // SAFETY: the caller's promise is passed on, and a group fits the network.
+    unsafe {
+        for len in lens {
+            if members == most || (members > 0 && items + len > capacity) {
+                finish_group(isa, part.take(items), &group[..members]);
+                (members, items) = (0, 0);
+            }
+            if len > capacity {
+                sort(isa, part.take(len), wanted);
+            } else {
+                group[members] = len as u16;
+                (members, items) = (members + 1, items + len);
+            }
+        }
+        finish_group(isa, part.take(items), &group[..members]);
+    }
+}
+
+/// As [`finish`].
+#[inline(never)]
+unsafe fn finish_group<W: Word>(isa: Isa, part: Part<W>, lens: &[u16]) {
+    // SAFETY: the caller's promise is passed on.
+    with_simd!(isa, S => unsafe {
+        match part.tags {
+            0 => finish::<S, W, false>(part, lens),
+            _ => finish::<S, W, true>(part, lens),
+        }
+    })
+}
+
 #[inline(always)]
 unsafe fn start<S: Registers, W: Word, const TAGGED: bool>(
     part: Part<W>,
@@ -61,7 +101,7 @@ unsafe fn start<S: Registers, W: Word, const TAGGED: bool>(
     // SAFETY: the caller's promise is passed on.
     unsafe {
         if part.len <= capacity::<S>() {
-            finish::<S, W, TAGGED>(part);
+            finish::<S, W, TAGGED>(part, &[part.len as u16]);
         } else if vectorised!(S, part.is_sorted::<W::Lanes<S>>()) {
             part.settle();
         } else {
@@ -82,7 +122,7 @@ unsafe fn descend<S: Registers, W: Word, const TAGGED: bool>(
     unsafe {
         vectorised!(S, move loop {
             if part.len <= capacity::<S>() {
-                return finish::<S, W, TAGGED>(part);
+                return finish::<S, W, TAGGED>(part, &[part.len as u16]);
             } else if choice == Pivot::Tightened {
                 part.bounds = part.extremes::<W::Lanes<S>>();
             }
@@ -111,7 +151,7 @@ unsafe fn descend<S: Registers, W: Word, const TAGGED: bool>(
             };
             if lesser.len < wanted {
                 match greater.len <= capacity::<S>() {
-                    true => finish::<S, W, TAGGED>(greater),
+                    true => finish::<S, W, TAGGED>(greater, &[greater.len as u16]),
                     false => descend::<S, W, TAGGED>(greater, wanted - lesser.len, choice, progress),
                 }
                 progress(greater.to);
@@ -143,75 +183,4 @@ unsafe fn sample<W: Word>(part: Part<W>) -> [u64; 9] {
 fn pseudomedian([a, b, c, d, e, f, g, h, i]: [u64; 9]) -> u64 {
     let median = |x: u64, y: u64, z: u64| x.min(y).max(x.max(y).min(z));
     median(median(a, d, g), median(b, e, h), median(c, f, i))
-}
-
-/// Sorts a valid part that fits the network.
-#[inline(always)]
-unsafe fn finish<S: Registers, W: Word, const TAGGED: bool>(part: Part<W>) {
-    // SAFETY: the caller's promise is passed on.
-    unsafe {
-        if const { TAGGED || size_of::<W>() > 4 } {
-            sort_by_codes::<S, W, TAGGED>(part);
-        } else {
-            sort_words::<S>(part.from.cast(), part.to.cast(), part.len);
-        }
-    }
-}
-
-/// Sorts 32-bit codes in place of wide or tagged ranks. A code has the highest bits in which the
-/// ranks differ, and a position, which keeps ties in order and says where to fetch the rest.
-#[inline(never)]
-unsafe fn sort_by_codes<S: Registers, W: Word, const TAGGED: bool>(mut part: Part<W>) {
-    const RANK_BITS: u32 = u32::BITS - POSITION_BITS;
-    const POSITIONS: usize = 1 << POSITION_BITS;
-    const { assert!(capacity::<S>() <= POSITIONS) };
-    let lanes = W::Lanes::<S>::LANES;
-    let mut codes = [MaybeUninit::<u32>::uninit(); POSITIONS];
-    let codes = codes.as_mut_ptr().cast::<u32>();
-    // SAFETY: the part is valid, and `len` rounded up to whole registers fits the codes. Each of
-    // the first `len` codes has a position below `len`.
-    unsafe {
-        vectorised!(S, move {
-            if part.len <= 1 {
-                return part.settle();
-            } else if part.from == part.to {
-                Part { to: part.spare, ..part }.settle();
-                part.from = part.spare;
-            }
-            if (part.bounds[1] - part.bounds[0]) >> RANK_BITS != 0 {
-                part.bounds = part.extremes::<W::Lanes<S>>();
-            }
-            let Part { from, to, len, bounds: [low, high], tags, .. } = part;
-            let shift = (u64::BITS - (high - low).leading_zeros()).saturating_sub(RANK_BITS);
-            for first in (0..len.div_ceil(lanes)).map(|register| register * lanes) {
-                W::Lanes::<S>::splat(W::cut(low))
-                    .load_first(from.add(first), lanes.min(len - first))
-                    .store_codes(W::cut(low), shift, first as u32, codes.add(first));
-            }
-            sort_words::<S>(codes, codes, len);
-            let (mut previous, mut descents) = (W::cut(0), 0_usize);
-            for at in 0..len {
-                let origin = from.add(*codes.add(at) as usize % POSITIONS);
-                let rank = *origin;
-                *to.add(at) = rank;
-                if TAGGED {
-                    *to.add(at + tags) = *origin.add(tags);
-                }
-                descents += usize::from(rank < previous);
-                previous = rank;
-            }
-            if descents != 0 {
-                // Ranks whose codes tied are closer, and so their next codes have lower bits.
-                let mut to = to;
-                let codes = std::slice::from_raw_parts(codes, len);
-                for tied in codes.chunk_by(|a, b| a >> POSITION_BITS == b >> POSITION_BITS) {
-                    let len = tied.len();
-                    if len > 1 {
-                        sort_by_codes::<S, W, TAGGED>(Part { from: to, to, len, ..part });
-                    }
-                    to = to.add(len);
-                }
-            }
-        })
-    }
 }

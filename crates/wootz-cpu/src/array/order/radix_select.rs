@@ -58,7 +58,7 @@ impl Selection<'_> {
                 counts.get().add(task).write([less, equal]);
             })?;
             let mut start = 0;
-            for count in slice::from_raw_parts_mut(*counts.get(), self.job::<W>().tasks) {
+            for count in slice::from_raw_parts_mut(*counts.get(), self.job().tasks) {
                 let (less, taken) = (count[0], count[1].min(ties));
                 *count = [start, taken];
                 (start, ties) = (start + less + taken, ties - taken);
@@ -117,21 +117,14 @@ impl Selection<'_> {
         Ok((low, k))
     }
 
-    fn job<W>(&self) -> Job {
+    fn job(&self) -> Job {
         let len = self.source.keys.len;
-        self.machine.team.job(len.min(MOST_TASKS), len as f64 * 0.5, self.room.bytes::<W>())
+        self.machine.team.job(len.min(MOST_TASKS), len as f64 * 0.5, 0)
     }
 
     /// Calls `work` with each task's number and stretch of the source.
     fn each_task<W>(&self, work: &(impl Fn(&Desk<W>, usize, Range<usize>) + Sync)) -> Result<()> {
-        let job = self.job::<W>();
-        self.machine.team.run(job, &|worker| {
-            // SAFETY: the job has the room's scratch.
-            let desk = unsafe { self.room.desk(worker.scratch) };
-            while let Some(task) = worker.claim() {
-                work(&desk, task, job.steps_of(task, self.source.keys.len));
-            }
-        })
+        self.room.each_range(self.machine, self.job(), self.source.keys.len, work)
     }
 
     /// Loads each strip of a stretch in turn.

@@ -21,7 +21,7 @@ use crate::array::items::Items;
 use crate::backend::Machine;
 use crate::hardware::LINE;
 
-use crate::threads::{Job, Shared, Worker};
+use crate::threads::{Job, Shared};
 
 /// Keys in the sample for each bucket.
 const OVERSAMPLING: usize = 32;
@@ -111,19 +111,17 @@ impl SampleSort {
         // steps wrote.
         let passes = unsafe { Shared::new(passes) };
         let step = |tasks: usize, work: &Step<'_, W>| {
-            let job = Job { tasks, threads: self.threads, scratch: room.bytes::<W>() };
+            let job = Job { tasks, threads: self.threads, scratch: 0 };
             // Threads that fault on the same huge page each clear a copy, so they work far apart.
             let regions = Job { tasks: (4 * self.threads).min(tasks), ..job };
             let spread =
                 |task| regions.steps_of(task % regions.tasks, tasks).start + task / regions.tasks;
-            machine.team.run(job, &|worker: &mut Worker<'_>| {
-                // SAFETY: the job has the room's scratch.
-                let desk = unsafe { room.desk(worker.scratch) };
+            room.run(machine, job, &|desk, worker| {
                 let mut next = None;
                 while let Some(task) = next.or_else(|| worker.claim()) {
                     // A task that is claimed early can be prefetched, but the last are better shared.
                     next = (task + 2 * self.threads < tasks).then(|| worker.claim()).flatten();
-                    work(passes.get(), &desk, spread(task), next.map(spread));
+                    work(passes.get(), desk, spread(task), next.map(spread));
                 }
             })
         };

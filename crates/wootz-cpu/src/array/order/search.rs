@@ -32,11 +32,10 @@ impl<W: Word> Search<W> {
         coding: Coding,
         after_equal: bool,
     ) -> Self {
-        let room = Room { isa: machine.isa, coding, capacity: 2 * BATCH, extra: 0 };
+        let room = Room { coding, capacity: 2 * BATCH, extra: 0 };
         let searches = problem.row_count() * problem.input(Role::OtherKeys).len;
         let levels = (problem.input(Role::Keys).len + 1).ilog2() + 2;
-        let job =
-            machine.team.job(searches, searches as f64 * f64::from(levels), room.bytes::<W>());
+        let job = machine.team.job(searches, searches as f64 * f64::from(levels), 0);
         Self { room, job, after_equal, word: PhantomData }
     }
 
@@ -76,19 +75,16 @@ impl<W: Word> Method for Search<W> {
         let operands =
             [run.input(Role::Keys), run.input(Role::OtherKeys), run.output(Role::Indices)];
         let len = operands[1].first.len;
-        machine.team.run(self.job, &|worker| {
-            while let Some(task) = worker.claim() {
-                let mut left = self.job.steps_of(task, run.problem.row_count() * len);
-                while !left.is_empty() {
-                    let [keys, sought, indices] = operands.map(|rows| rows.row(left.start / len));
-                    let start = left.start % len;
-                    let batch = start..len.min(start + BATCH.min(left.len()));
-                    left.start += batch.len();
-                    let [sought, indices] =
-                        [sought, indices].map(|items| items.slice(batch.clone()));
-                    // SAFETY: the caller vouches for the operands, and the job has the room's scratch.
-                    unsafe { self.search(&self.room.desk(worker.scratch), keys, sought, indices) };
-                }
+        let searches = run.problem.row_count() * len;
+        self.room.each_range(machine, self.job, searches, &|desk, _, mut left| {
+            while !left.is_empty() {
+                let [keys, sought, indices] = operands.map(|rows| rows.row(left.start / len));
+                let start = left.start % len;
+                let batch = start..len.min(start + BATCH.min(left.len()));
+                left.start += batch.len();
+                let [sought, indices] = [sought, indices].map(|items| items.slice(batch.clone()));
+                // SAFETY: the caller vouches for the operands, and each task has its own range.
+                unsafe { self.search(desk, keys, sought, indices) };
             }
         })
     }

@@ -1,6 +1,5 @@
 //! Sorts rows or segments: short ones in batches on a desk, and long ones on all threads in turn.
 
-use std::iter::repeat_n;
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -12,7 +11,7 @@ use super::lanes::Word;
 use super::moves::Block;
 use super::rank::Coding;
 use super::samplesort::SampleSort;
-use super::{desk_len, each_long, longest_alone};
+use super::{counting, desk_len, each_long, longest_alone};
 use crate::array::Method;
 use crate::array::items::{Items, Rows, Run};
 use crate::array::pieces::Pieces;
@@ -47,21 +46,34 @@ impl<W: Word> Sort<W> {
         let cached = desk_len::<W>(machine, value_size);
         let time = items as f64 * if value_size == 0 { 3.0 } else { 8.0 };
         let threads = machine.team.threads_for(time);
-        let alone = longest_alone(items, threads).min(4 * cached).min(len);
+        let staged = (4 * cached).min(items).min(2 * machine.caches.l2 / value_size.max(1)).max(1);
+        let alone = longest_alone(items, threads).min(staged).min(len);
         let waiting = values.unwrap_or(if indices { size_of::<W>() } else { 0 });
         let long = SampleSort { sizes: [coding.size, waiting], cached, threads };
         let long = (len.min(items) > alone).then_some(long);
-        let staged = (4 * cached).min(items);
+
         let room = Room {
-            isa: machine.isa,
             coding,
             capacity: long.map_or(0, |long| long.capacity(len)).max(staged),
             extra: staged * (2 * value_size + coding.size) + 2 * LINE,
         };
         let pieces = problem.segments().map_or(problem.row_count(), |[begins, _]| begins.len);
-        let job = machine.team.job(pieces, time + pieces as f64, room.bytes::<W>());
-        let batch = (cached / 32).clamp(1, staged.max(1));
+        let job = machine.team.job(pieces, time + pieces as f64, 0);
+        let batch = (cached / 32).clamp(1, staged);
         Self { room, job, alone, batch, staged: (staged, value_size), long, len, word: PhantomData }
+    }
+
+    /// The plan for a top-k whose rows are better sorted in batches than filtered one by one.
+    pub fn for_top_k(
+        machine: &Machine,
+        problem: &ArrayProblem,
+        coding: Coding,
+        k: usize,
+    ) -> Option<Self> {
+        let keys = problem.input(Role::Keys);
+        let is_interleaved = keys.row_steps.last()?.unsigned_abs() < keys.step.unsigned_abs();
+        let pays = k > 0 && (is_interleaved || keys.len <= 64 + 2 * k);
+        Some(Self::new(machine, problem, coding)).filter(|sort| pays && sort.long.is_none())
     }
 
     /// Sorts those of these segments that are short.
@@ -90,7 +102,7 @@ impl<W: Word> Sort<W> {
             }
             let lens = (first..left.start).map(|segment| pieces.get(segment).range.len());
             // SAFETY: the caller's promise is passed on, and the batch fits the desk.
-            unsafe { desk.sort(source.slice(start..end), target.slice(start..end), lens, false) };
+            unsafe { desk.sort(source.slice(start..end), target.slice(start..end), lens) };
         }
     }
 
@@ -165,7 +177,7 @@ impl<W: Word> Sort<W> {
 }
 
 /// # Safety
-/// As for [`Desk::sort`], and the blocks are flat.
+/// As for [`Desk::sort_rows`], and the blocks are flat.
 unsafe fn sort_flat<W: Word>(
     desk: &Desk<W>,
     keys: Block,
@@ -173,9 +185,9 @@ unsafe fn sort_flat<W: Word>(
     target: Target<Block>,
 ) {
     let source = Source { keys: keys.flat(), values: values.map(Block::flat), first: 0 };
-    let lens = repeat_n(keys.first.len, keys.rows);
+    let kept = target.keys.unwrap_or(keys).first.len;
     // SAFETY: the caller's promise is passed on.
-    unsafe { desk.sort(source, target.map(Block::flat), lens, keys.rows > 1) }
+    unsafe { desk.sort_rows(source, target.map(Block::flat), [keys.first.len, kept]) }
 }
 
 /// Rows that are neighbours in the last mode.
@@ -209,19 +221,18 @@ impl<W: Word> Method for Sort<W> {
         let target = Target { keys: run.find_output(Role::Keys), values };
         let operands =
             Operands { keys: run.input(Role::Keys), values: run.find_input(Role::Values), target };
-        // SAFETY: the caller vouches for the operands and the workspace, the job has the room's
-        // scratch, and each piece is sorted by one task or else by the sample sort.
+        // SAFETY: the caller vouches for the operands and the workspace, and each piece is
+        // sorted by one task or else by all threads.
         unsafe {
             let pieces = Pieces::new(machine, run, self.len)?;
             if self.len > 0 && (pieces.segments.is_some() || self.long.is_none()) {
-                machine.team.run(self.job, &|worker| {
-                    let desk = self.room.desk(worker.scratch);
+                self.room.run(machine, self.job, &|desk, worker| {
                     while let Some(task) = worker.claim() {
                         let share = pieces.share(task, self.job.tasks, PIECE_OVERHEAD);
                         match pieces.segments {
-                            Some(_) => self.segments(&desk, operands, &pieces, share),
+                            Some(_) => self.segments(desk, operands, &pieces, share),
                             None => self.rows(
-                                &desk,
+                                desk,
                                 operands,
                                 *run.problem.rows().last().unwrap_or(&1),
                                 share,
@@ -234,7 +245,11 @@ impl<W: Word> Method for Sort<W> {
             each_long(&pieces, self.alone, &mut |piece| {
                 let (source, target) = operands.row(piece.row);
                 let ends = (source.slice(piece.range.clone()), target.slice(piece.range));
-                long.run::<W>(machine, &self.room, ends, run.arguments.workspace)
+                let workspace = run.arguments.workspace;
+                if counting::try_sort::<W>(machine, &self.room, ends, workspace)? {
+                    return Ok(());
+                }
+                long.run::<W>(machine, &self.room, ends, workspace)
             })
         }
     }

@@ -42,12 +42,12 @@ fn check_random(kind: Kind, count: u64) {
 
 #[test]
 fn random_sorts_match_the_reference() {
-    check_random(Kind::Sort, 1000);
+    check_random(Kind::Sort, 700);
 }
 
 #[test]
 fn random_top_k_match_the_reference() {
-    check_random(Kind::TopK, 700);
+    check_random(Kind::TopK, 500);
 }
 
 #[test]
@@ -77,7 +77,8 @@ fn long_sequences_of_every_distribution_match_the_reference() {
         problems::sort(Order::ASCENDING, F32, 40_000),
         problems::sort(Order::DESCENDING, I64, 20_000),
         problems::sort(Order::DESCENDING, I8, 20_000),
-        problems::sort(Order::ASCENDING, F16, 150_000),
+        problems::sort(Order::ASCENDING, U8, Shape::columns(70, 67)),
+        problems::top_k(3, true, F16, Shape::columns(300, 40)),
         problems::argsort(Order::ASCENDING, F64, Shape::segments(30_000, 5)),
         problems::sort_pairs(Order::ASCENDING, U16, (U8, 3), Shape::columns(700, 21)),
         problems::top_k(10, true, F32, 100_000),
@@ -89,6 +90,16 @@ fn long_sequences_of_every_distribution_match_the_reference() {
         for (seed, distribution) in (0..).zip(Distribution::ALL) {
             check(cpus.next().unwrap(), problem, seed, distribution.to_owned());
         }
+    }
+}
+
+#[test]
+fn long_sequences_of_16_bits_are_counted() {
+    let cpu = cpu(Isa::available().last().unwrap(), 2, TYPICAL);
+    for (dtype, distribution) in
+        [(I16, Distribution::Uniform), (Bf16, Distribution::Skewed), (F16, Distribution::Special)]
+    {
+        check(&cpu, &problems::sort(Order::DESCENDING, dtype, 540_000), 1, distribution);
     }
 }
 

@@ -18,7 +18,7 @@ use crate::array::pieces::{Piece, Pieces};
 use crate::backend::Machine;
 use crate::hardware::LINE;
 use crate::simd::{vectorised, with_simd};
-use crate::threads::{Job, Shared};
+use crate::threads::Job;
 
 /// So many more than `2 * k` candidates may gather before the best are picked.
 const SLACK: usize = 32;
@@ -65,8 +65,8 @@ impl<W: Word> TopK<W> {
             let alone = longest_alone(items, threads).max(64 * most);
             (alone, Long::Stretches(stretches(len, most, 2 * threads)))
         };
-        let room = Room { isa: machine.isa, coding, capacity, extra: radix_select::EXTRA_BYTES };
-        let job = machine.team.job(pieces, time, room.bytes::<W>());
+        let room = Room { coding, capacity, extra: radix_select::EXTRA_BYTES };
+        let job = machine.team.job(pieces, time, 0);
         let long = (len.min(items) > alone).then_some(long);
         Self { k, len, room, strip, job, alone, long, word: PhantomData }
     }
@@ -125,25 +125,21 @@ impl<W: Word> TopK<W> {
         tasks: usize,
         workspace: *mut u8,
     ) -> Result<()> {
-        let (k, len, scratch) = (self.k, source.keys.len, self.room.bytes::<W>());
-        let job = Job { tasks: stretches(len, k, tasks), threads: tasks / 2 + 1, scratch };
+        let (k, len) = (self.k, source.keys.len);
+        let job = Job { tasks: stretches(len, k, tasks), threads: tasks, scratch: 0 };
         let keys = Items { len: job.tasks * k, ..source.keys }.packed_at(workspace);
         let indices = workspace.wrapping_add((keys.len * keys.size).next_multiple_of(LINE));
         let indices = Items { size: size_of::<W>(), ..keys }.packed_at(indices);
         // SAFETY: the caller's promise is passed on; each stretch has more than `k` keys, and its
         // own place in the workspace.
         unsafe {
-            machine.team.run(job, &|worker| {
-                let desk = self.room.desk(worker.scratch);
-                while let Some(task) = worker.claim() {
-                    let best = Target { keys: Some(keys), values: Some(indices) };
-                    let stretch = source.slice(job.steps_of(task, len));
-                    self.filter(&desk, stretch, best.slice(task * k..(task + 1) * k), k);
-                }
+            self.room.each_range(machine, job, len, &|desk, task, range| {
+                let best = Target { keys: Some(keys), values: Some(indices) };
+                self.filter(desk, source.slice(range), best.slice(task * k..(task + 1) * k), k);
             })?;
-            let best = Shared::new(Source { keys, values: Some(indices), first: 0 });
-            machine.team.run(Job { tasks: 1, ..job }, &|worker| {
-                self.filter(&self.room.desk(worker.scratch), *best.get(), target, k);
+            let best = Source { keys, values: Some(indices), first: 0 };
+            self.room.run(machine, Job { tasks: 1, ..job }, &|desk, _| {
+                self.filter(desk, best, target, k)
             })
         }
     }
@@ -254,15 +250,14 @@ impl<W: Word> Method for TopK<W> {
                 results(piece).map(|items| Some(items.slice(0..k.min(source.keys.len))));
             (source, Target { keys, values })
         };
-        // SAFETY: the caller vouches for the operands and the workspace, the job has the room's
-        // scratch, and each piece's results are written once.
+        // SAFETY: the caller vouches for the operands and the workspace, and each piece's
+        // results are written once.
         unsafe {
             let pieces = Pieces::new(machine, run, self.len)?;
             if k == 0 {
                 return Ok(());
             } else if pieces.segments.is_some() || self.long.is_none() {
-                machine.team.run(self.job, &|worker| {
-                    let desk = self.room.desk(worker.scratch);
+                self.room.run(machine, self.job, &|desk, worker| {
                     while let Some(task) = worker.claim() {
                         for piece in
                             pieces.share(task, self.job.tasks, 100 + 8 * k).map(|at| pieces.get(at))
@@ -274,7 +269,7 @@ impl<W: Word> Method for TopK<W> {
                             }
                             if (1..=self.alone).contains(&len) {
                                 let (source, target) = ends(&piece);
-                                self.filter(&desk, source, target, k.min(len));
+                                self.filter(desk, source, target, k.min(len));
                             }
                         }
                     }
