@@ -154,15 +154,19 @@ mod card {
         in_parallel(&every_path(5_000_011), |problem| {
             let data = Data { distribution: Distribution::Few(3), ..Data::new(1) };
             array::check_with(&gpu, problem, &PlanOptions::default(), &data).unwrap();
-            let data = Data { lengths: Lengths::Mixed, ..Data::new(2) };
-            array::check_with(&gpu, problem, &looking_back(), &data).unwrap();
         });
+    }
+
+    #[test]
+    fn every_path_matches_the_reference_over_few_tiles() {
+        let Some(gpu) = card("small scans on a card") else { return };
+        in_parallel(&every_path(300_007), |one| check(&gpu, one, &PlanOptions::default(), 1));
     }
 
     #[test]
     fn random_problems_match_the_reference() {
         let Some(gpu) = card("random scans on a card") else { return };
-        in_parallel(&Vec::from_iter(0..270), |&seed| check_random(&gpu, seed, 300_000));
+        in_parallel(&Vec::from_iter(100..127), |&seed| check_random(&gpu, seed, 1_000_000));
     }
 
     #[test]

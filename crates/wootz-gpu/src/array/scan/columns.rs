@@ -13,7 +13,7 @@ const BLOCKS_EACH: usize = 12;
 
 pub(super) fn plan(recipe: &mut Recipe<'_>, folding: &Folding) {
     let (values, rows) = (recipe.input(Role::Values), recipe.problem.row_count());
-    let (thread_bytes, line_bytes) = recipe.choose(&[(128, 128), (64, 128), (128, 256), (64, 256)]);
+    let (thread_bytes, line_bytes) = recipe.choose(&[(128, 128), (64, 128), (128, 256)]);
     let items = (thread_bytes / values.item_bytes().max(4)).max(1);
     let items = items.min(values.len.next_power_of_two().max(4));
     let least_lanes = (line_bytes / values.item_bytes()).next_power_of_two().clamp(16, 64);

@@ -20,7 +20,8 @@ pub(super) struct Folding {
 impl Folding {
     pub fn new(recipe: &Recipe<'_>) -> Result<Self> {
         let (problem, values) = (recipe.problem, recipe.input(Role::Values));
-        let count = problem.row_count() * values.len.max(1);
+        let segments = problem.segments().map_or(1, |[begins, _]| begins.len);
+        let count = problem.row_count() * values.len.max(segments).max(1);
         let algorithm = problem.algorithm();
         let (exclusive, initial) = match *algorithm {
             Algorithm::Scan { exclusive, initial, .. } => (exclusive, initial),

@@ -62,8 +62,7 @@ pub(super) fn plan(recipe: &mut Recipe<'_>, folding: &Folding) {
     let (values, rows) = (recipe.input(Role::Values), recipe.problem.row_count());
     let is_wide = values.is_packed() && values.alignment >= 16 && values.width == 1;
     let pack = if is_wide { 16 / values.item_bytes() } else { 1 };
-    let (unroll, blocks_each) =
-        recipe.choose(&[(4, 32), (4, 8), (4, 16), (4, 64), (8, 6), (8, 24), (2, 32)]);
+    let (unroll, blocks_each) = recipe.choose(&[(4, 16), (4, 8), (2, 32)]);
     let unroll = if pack * values.item_bytes() < 16 { 2 * unroll } else { unroll };
     let team = Team::new(recipe, values.len, pack, unroll);
 

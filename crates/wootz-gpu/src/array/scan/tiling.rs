@@ -101,33 +101,9 @@ impl Tiling {
         let bytes = footprint.staged.iter().sum::<usize>().max(1);
         let is_cached = len.saturating_mul(bytes) <= CACHED_BYTES;
         let choices: &[_] = if is_cached {
-            &[
-                (256, 20, true, 0),
-                (256, 12, true, 0),
-                (256, 28, true, 0),
-                (128, 20, true, 0),
-                (128, 28, true, 0),
-                (512, 20, true, 0),
-                (256, 20, false, 0),
-                (512, 20, false, 0),
-                (256, 12, false, 0),
-                (128, 4, false, 0),
-            ]
+            &[(256, 20, true, 0), (256, 12, true, 0), (256, 28, false, 0), (128, 4, false, 0)]
         } else {
-            &[
-                (256, 28, false, 0),
-                (256, 28, false, 4),
-                (256, 28, false, 12),
-                (256, 44, false, 0),
-                (256, 44, false, 4),
-                (128, 28, false, 0),
-                (128, 28, false, 4),
-                (128, 60, false, 0),
-                (128, 60, false, 4),
-                (256, 20, false, 0),
-                (256, 20, false, 4),
-                (512, 20, false, 4),
-            ]
+            &[(256, 28, false, 4), (256, 44, false, 4), (128, 60, false, 4)]
         };
         let mut tilings = Vec::new();
         for &(threads, items, may_read_twice, ahead) in choices {
