@@ -53,13 +53,26 @@ struct Edges {
 struct EdgeSearch {
     Edges edges;
     f64 origin, scale;
+    // A guess that is nearer than this to the middle of a bin is right.
+    f64 certainty = 0;
 
-    WOOTZ_FN explicit EdgeSearch(const Edges& of) : edges(of), origin(convert<f64>(of[0])), scale(f64(of.bins) / (convert<f64>(of[of.bins]) - origin)) {}
+    WOOTZ_FN explicit EdgeSearch(const Edges& of) : edges(of) {
+#if defined(EVEN_BINS)
+        origin = of.low, scale = 1 / of.step;
+        // Several times what rounding may do to an edge or a guess, unless the numbers are subnormal or overflow.
+        f64 size = ::fmax(::fabs(of.low), ::fabs(of.high)), error = size * (sizeof(Edge) == 4 ? 0x1p-22 : 0x1p-48);
+        if (sizeof(Edge) >= 4 && size > 0x1p-100 && size < 0x1p100) certainty = 0.5 - error * scale;
+#else
+        origin = convert<f64>(of[0]), scale = f64(of.bins) / (convert<f64>(of[of.bins]) - origin);
+#endif
+    }
 
     WOOTZ_FN Position operator()(Sample x) const {
         f64 number = convert<f64>(x);
         if (number != number) return 0;
-        Position low = 0, high = edges.bins + 1, probe = Position(::fmin(::fmax((number - origin) * scale, 0.0), f64(edges.bins)));
+        f64 guess = (number - origin) * scale;
+        Position low = 0, high = edges.bins + 1, probe = guess > 0 ? Position(guess < f64(edges.bins) ? guess : f64(edges.bins)) : 0;
+        if (::fabs(guess - f64(probe) - 0.5) < certainty) return probe + 1;
         WOOTZ_NO_UNROLL for (int tries = 1; low < high; ++tries) {
             bool reached = reaches(x, edges[probe], edges.is_strict(probe));
             if (reached) low = probe + 1;

@@ -1,6 +1,7 @@
 // A block counts a share of some rows' samples in shared memory, and adds that to their counts.
 #include "bins.cuh"
 #include "wootz/atomics.cuh"
+#include "wootz/rank.cuh"
 
 namespace wootz {
 
@@ -12,7 +13,8 @@ struct Samples {
     i64 len, mine, stride;
     int head = 0, left = 0;
     const u8* next;
-    Pack<Sample, WIDTH> held[UNROLL];
+    // As whole words, since narrow samples would each take a register.
+    typename WordsOf<sizeof(Sample) * WIDTH>::Type held[UNROLL];
 
     // Starts the first loads, which are under way while the block prepares.
     WOOTZ_FN Samples(decltype(row) row, i64 len, i64 mine, i64 stride) : row(row), len(len), mine(mine), stride(stride) {
@@ -24,7 +26,7 @@ struct Samples {
 
     WOOTZ_FN void load() {
         WOOTZ_UNROLL for (int u = 0; u < UNROLL; ++u, next += stride * (PACKED ? 16 : row.step)) {
-            if (u < left) held[u] = load_pack<WIDTH>(reinterpret_cast<const Sample*>(next));
+            if (u < left) held[u] = load_words<WIDTH>(reinterpret_cast<const Sample*>(next));
         }
     }
 
@@ -33,8 +35,9 @@ struct Samples {
         for (; left > 0; left -= UNROLL, load()) {
             WOOTZ_UNROLL for (int u = 0; u < UNROLL; ++u) {
                 if (u >= left) break;
+                auto pack = bit_cast<Pack<Sample, WIDTH>>(held[u]);
                 Position slots[WIDTH];
-                WOOTZ_UNROLL for (int i = 0; i < WIDTH; ++i) slots[i] = find(held[u][i]);
+                WOOTZ_UNROLL for (int i = 0; i < WIDTH; ++i) slots[i] = find(pack[i]);
                 WOOTZ_UNROLL for (Position slot : slots) count(slot);
             }
         }
@@ -89,29 +92,31 @@ template <class Count> WOOTZ_FN void count_by_table(const Params& params, const 
     samples.count([&](Sample x) { return table.position_by_directory(convert<Key>(x)); }, count);
 }
 
-template <class T = Sample> WOOTZ_FN void count_task(const Params& params, const Task& task, Samples& samples) {
+WOOTZ_FN void count_task(const Params& params, const Task& task, Samples& samples) {
     u32 slots = params.slots, copies = params.copies, slot_stride = params.slot_stride, row_stride = params.row_stride;
     // Lanes have copies of the counters in banks of their own, as far as there is room.
-    u32* counters = shared_at<u32>(0) + task.row * row_stride + (task.lane & (copies - 1));
+    u8* counters = shared_at<u8>(4 * (task.row * row_stride + (task.lane & (copies - 1))));
     u32* owners = shared_at<u32>(params.flags_at);
-    auto count = [&](Position slot) { atomic::add(&counters[u32(slot) * slot_stride], 1); };
+    auto count = [&](Position slot) { atomic::add(reinterpret_cast<u32*>(counters + u32(slot) * (4 * slot_stride)), 1); };
+    auto count_in_window = [&](Position slot) {
+        if (slot - task.first_slot < slots) count(slot - task.first_slot);
+    };
     if constexpr (METHOD == Method::Table) {
         count_by_table(params, task, samples, count);
-    } else if constexpr (METHOD == Method::Bytes) {
+    } else if constexpr (METHOD == Method::Values) {
         __syncthreads();
-        samples.count([](T x) { return bit_cast<u8>(x); }, count);
+        samples.count([](Sample x) { return bit_cast<Rank<Sample>>(x); }, [&](Position bits) { sizeof(Sample) == 1 ? count(bits) : count_in_window(bits); });
+    } else if constexpr (METHOD == Method::Windows) {
+        __syncthreads();
+        samples.count(EdgeSearch(Edges(params, task.my_row())), count_in_window);
     } else {
         __syncthreads();
         samples.count(EdgeSearch(Edges(params, task.my_row())), [&](Position position) {
-            if constexpr (METHOD == Method::Windows) {
-                if (position - task.first_slot < slots) count(position - task.first_slot);
-            } else {
-                // The first position that comes to a counter keeps it, which is likely a frequent one.
-                u32 slot = position & (slots - 1), name = (position >> (__ffs(slots) - 1)) + 1, owner = owners[slot];
-                if (owner == 0) owner = atomic::compare_exchange(&owners[slot], 0, name);
-                if (owner == 0 || owner == name) count(slot);
-                else add_count(params, task.my_row(), position, 1);
-            }
+            // The first position that comes to a counter keeps it, which is likely a frequent one.
+            u32 slot = position & (slots - 1), name = (position >> (__ffs(slots) - 1)) + 1, owner = owners[slot];
+            if (owner == 0) owner = atomic::compare_exchange(&owners[slot], 0, name);
+            if (owner == 0 || owner == name) count(slot);
+            else add_count(params, task.my_row(), position, 1);
         });
     }
     __syncthreads();
@@ -120,7 +125,7 @@ template <class T = Sample> WOOTZ_FN void count_task(const Params& params, const
         const u32* first = shared_at<u32>(0) + row * row_stride + slot * slot_stride;
         for (u32 copy = 0; copy < copies; ++copy) total += first[(copy + i) & (copies - 1)];
         Position position = task.first_slot + slot;
-        if constexpr (METHOD == Method::Bytes) position = EdgeSearch(Edges(params, task.first_row + row))(bit_cast<T>(u8(slot)));
+        if constexpr (METHOD == Method::Values) position = EdgeSearch(Edges(params, task.first_row + row))(bit_cast<Sample>(Rank<Sample>(position)));
         if constexpr (METHOD == Method::Cache) position += Position(owners[slot] - 1) * slots;
         add_count(params, task.first_row + row, position, total);
     }

@@ -20,8 +20,8 @@ const ZERO_THREADS: usize = 256;
 /// How a sample finds its counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Method {
-    /// Each of the 256 values has one, and is put in its bin at the end.
-    Bytes,
+    /// Each value of a narrow type has one, in windows if need be, and is put in its bin at the end.
+    Values,
     /// By a table of the edges in shared memory.
     Table,
     /// From the edges themselves. A block counts only one window of the bins.
@@ -39,36 +39,34 @@ struct Shape {
     unroll: usize,
 }
 
-const SHAPES: [Shape; 6] = [
-    Shape { threads: 512, blocks: 2, unroll: 4 },
-    Shape { threads: 1024, blocks: 1, unroll: 4 },
-    Shape { threads: 512, blocks: 3, unroll: 2 },
-    Shape { threads: 256, blocks: 4, unroll: 4 },
-    Shape { threads: 512, blocks: 1, unroll: 8 },
-    Shape { threads: 512, blocks: 2, unroll: 6 },
-];
+const SHAPES: [Shape; 2] =
+    [Shape { threads: 512, blocks: 2, unroll: 4 }, Shape { threads: 1024, blocks: 1, unroll: 4 }];
 
 /// What a row needs in shared memory.
 #[derive(Clone, Copy)]
 struct Footprint {
     method: Method,
     slots: usize,
+    windows: usize,
     key_bytes: usize,
 }
 
 impl Footprint {
     /// The first method that fits in `room` bytes.
     fn within(room: usize, values: &Array, key: DType, bins: usize) -> Self {
-        let of = |method, slots| Self { method, slots, key_bytes: key.size() };
-        let (table, windows) = (of(Method::Table, bins + 2), (bins + 2).div_ceil(room / 4 - 8));
+        let of = |method, slots, windows| Self { method, slots, windows, key_bytes: key.size() };
+        let (table, windows) = (of(Method::Table, bins + 2, 1), (bins + 2).div_ceil(room / 4));
+        let most_values = 1 << (room / 4).ilog2();
         if values.item_bytes() == 1 && values.len >= 2048 {
-            of(Method::Bytes, 256)
+            of(Method::Values, 256, 1)
         } else if table.offsets(1, 1)[3] <= room {
             table
+        } else if values.item_bytes() == 2 && values.len >= 1 << 17 {
+            of(Method::Values, most_values, (1 << 16) / most_values)
         } else if windows <= MAX_WINDOWS && values.len >= bins {
-            of(Method::Windows, (bins + 2).div_ceil(windows))
+            of(Method::Windows, (bins + 2).div_ceil(windows), windows)
         } else {
-            of(Method::Cache, 1 << (room / 8).min(values.len.max(4)).ilog2())
+            of(Method::Cache, 1 << (room / 8).min(values.len.max(4)).ilog2(), 1)
         }
     }
 
@@ -78,7 +76,7 @@ impl Footprint {
         let (flags, entries) = match self.method {
             Method::Table => (1 + rows, slots),
             Method::Cache => (slots, 0),
-            Method::Bytes | Method::Windows => (0, 0),
+            Method::Values | Method::Windows => (0, 0),
         };
         let keys = (4 * (slots * copies + flags)).next_multiple_of(16);
         let directory = keys + entries * self.key_bytes;
@@ -104,7 +102,7 @@ pub(super) fn plan(recipe: &mut Recipe<'_>, bins: Bins, closed: bool) -> Result<
     };
     let key = key_type(values.dtype, edge);
     let footprint = Footprint::within(target.shared_per_block, &values, key, counts.len);
-    let Footprint { method, slots, .. } = footprint;
+    let Footprint { method, slots, windows, .. } = footprint;
     let (shape, room) = if footprint.offsets(1, 1)[3] <= USUAL_SHARED_BYTES {
         (recipe.choose(&SHAPES), USUAL_SHARED_BYTES)
     } else {
@@ -130,7 +128,6 @@ pub(super) fn plan(recipe: &mut Recipe<'_>, bins: Bins, closed: bool) -> Result<
     let group = halvings(most.next_power_of_two()).find(|&group| fits(group.min(rows), 1));
     let group = group.unwrap_or(1).min(rows);
 
-    let windows = if method == Method::Windows { (counts.len + 2).div_ceil(slots) } else { 1 };
     let (groups, resident) = (rows.div_ceil(group), blocks * target.multiprocessors);
     // A share is worth a block if it is longer than the counters, and may not overflow one.
     let worthwhile = len / (threads / group * pack * 2).max(slots);
@@ -149,7 +146,7 @@ pub(super) fn plan(recipe: &mut Recipe<'_>, bins: Bins, closed: bool) -> Result<
     let strides = if interleaved { [group * copies, copies] } else { [copies, slots * copies] };
     let call = Call::new("wootz_histogram", "histogram.cuh", threads)
         .shared_bytes(room)
-        .code("enum class Method { Bytes, Table, Windows, Cache };")
+        .code("enum class Method { Values, Table, Windows, Cache };")
         .code(format_args!("constexpr Method METHOD = Method::{method:?};"))
         .constant("BLOCKS", blocks)
         .constant("UNROLL", unroll)

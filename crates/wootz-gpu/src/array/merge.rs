@@ -20,10 +20,9 @@ pub(super) struct Tile {
 impl Tile {
     pub fn choose(recipe: &mut Recipe<'_>, key_bytes: usize) -> Self {
         // Threads, and the bytes of keys in each.
-        let (threads, bytes) = recipe.choose(&[(256, 60), (256, 44), (128, 76), (512, 44)]);
+        let (threads, bytes) = recipe.choose(&[(128, 76), (128, 92), (256, 60)]);
         let key_bytes = key_bytes.max(4);
         let bytes = if key_bytes > 4 { bytes * 3 / 2 } else { bytes };
-        let threads = if key_bytes > 32 { 128 } else { threads };
         let items = ((bytes / key_bytes).max(1) - 1) | 1;
         recipe.note(format!("{threads} threads of {items} keys"));
         Self { threads, items }

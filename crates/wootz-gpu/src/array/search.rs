@@ -14,15 +14,19 @@ pub(super) fn plan(recipe: &mut Recipe<'_>, order: &Order, after_equal: bool) ->
     let (keys, sought) = (recipe.input(Role::Keys), recipe.input(Role::OtherKeys));
     let (rows, is_few) = (keys.row_count(), sought.len < FEW);
     // Threads, searches in each, and blocks on a multiprocessor.
-    let (threads, items, blocks) =
-        if is_few { (128, 1, 0) } else { recipe.choose(&[(512, 4, 3), (256, 8, 4), (1024, 2, 2)]) };
+    let (threads, items, blocks) = if is_few {
+        (128, 1, 0)
+    } else {
+        recipe.choose(&[(1024, 2, 2), (1024, 1, 2), (1024, 2, 1)])
+    };
     let items = items.min(32_usize.div_ceil(keys.item_bytes()));
     let capacity = if is_few { 0 } else { PIVOT_BYTES / keys.item_bytes() };
     recipe.note(format!("{threads} threads of {items} searches"));
 
     let resident = blocks * recipe.target.multiprocessors;
     let shares = (resident / rows).min(sought.len.div_ceil(threads * items)).max(1);
-    let gap = keys.len / (capacity.min(sought.len / shares) + 1) + 1;
+    // An even gap would crowd the next steps into a few sets of the cache.
+    let gap = (keys.len / (capacity.min(sought.len / shares) + 1) + 1) | 1;
     let call = Call::new("wootz_search", "search.cuh", threads)
         .code(user::order(order, &keys)?)
         .code(format_args!("#define PIVOTS {capacity}"))

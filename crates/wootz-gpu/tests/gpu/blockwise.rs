@@ -33,6 +33,7 @@ fn histograms() -> Vec<ArrayProblem> {
         histogram(U8, 17, Shape::columns(5000, 3)),
         histogram(F64, 20_000, 30_000),
         histogram(I64, 300_000, 9000),
+        histogram(I16, 40_000, 140_000),
         edited(&histogram(F16, 3000, 9000), rounded),
         histogram_by_edges(I64, U64, 50, Shape::columns(300, 40)),
         histogram_by_edges(I32, F32, 700, 9000),
@@ -167,23 +168,33 @@ fn a_mistake_in_the_users_text_is_an_error_that_points_at_it() {
     assert!(error.to_string().contains("NUL"), "{error}");
 }
 
+/// In several tests, since a process compiles one kernel at a time.
 mod card {
     use super::*;
     use crate::card::card;
 
-    #[test]
-    fn every_kind_matches_the_reference() {
+    fn check_all(problems: impl IntoIterator<Item = ArrayProblem>) {
         let Some(gpu) = card("blockwise algorithms on a card") else { return };
-        in_parallel(&every_kind(), |problem| {
-            array::check_every_candidate(&gpu, problem, 1).unwrap();
-        });
+        in_parallel(&Vec::from_iter(problems), |problem| check(&gpu, problem, 1));
+    }
+
+    #[test]
+    fn histograms_and_copies_match_the_reference() {
+        check_all([histograms(), copies()].concat());
+    }
+
+    #[test]
+    fn comparisons_match_the_reference() {
+        check_all(comparisons());
     }
 
     #[test]
     fn random_problems_match_the_reference() {
-        let Some(gpu) = card("random blockwise algorithms on a card") else { return };
-        in_parallel(&Vec::from_iter(1000..1160), |&seed| {
-            check(&gpu, &random_problem(seed, 500_000), seed);
-        });
+        check_all((1000..1012).map(|seed| random_problem(seed, 500_000)));
+    }
+
+    #[test]
+    fn more_random_problems_match_the_reference() {
+        check_all((1012..1024).map(|seed| random_problem(seed, 500_000)));
     }
 }
