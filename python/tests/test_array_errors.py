@@ -47,7 +47,7 @@ TYPE_ERRORS: dict[str, Callable[[], Any]] = {
     "unsupported element type": lambda: w.unique(["a"]),
     "32-bit or 64-bit integers": lambda: w.sort(X, offsets=[0.0, 4.0]),
     "axis must be one integer": lambda: w.reduce(M, "argmin", axis=(0, 1)),
-    "k must be an integer": lambda: w.topk(X, WRONG),
+    "cannot be interpreted as an integer": lambda: w.topk(X, WRONG),
     "cannot be folded into i32": lambda: w.scan(X, dtype="int32"),
     "0.5 is no i64": lambda: w.scan([1], initial=0.5),
     "are f32, not f64": lambda: w.sort(X, out=X.astype("float32")),
@@ -63,15 +63,18 @@ def test_the_cause_is_named(cause: str) -> None:
         (VALUE_ERRORS | TYPE_ERRORS)[cause]()
 
 
-def test_what_does_not_fit_is_a_memory_error() -> None:
-    for call in (
+@pytest.mark.parametrize(
+    "call",
+    [
         lambda: w.sort(HUGE),
         lambda: w.scan(HUGE),
         lambda: w.run_length_decode([1], [1 << 55]),
         lambda: w.histogram(X, 1 << 70),
-    ):
-        with pytest.raises(MemoryError):
-            call()
+    ],
+)
+def test_what_does_not_fit_is_a_memory_error(call: Callable[[], Any]) -> None:
+    with pytest.raises(MemoryError):
+        call()
 
 
 def test_a_refused_call_leaves_out_untouched() -> None:

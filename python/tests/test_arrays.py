@@ -38,7 +38,9 @@ def test_scans_and_folds() -> None:
         assert_same(wootz.scan(x, "max", axis=axis), np.maximum.accumulate(rows, axis or 0))
         assert_same(wootz.reduce(x, "argmin", axis=axis), np.argmin(x, axis))
         assert_same(wootz.reduce(x, "argmax", axis=axis), np.argmax(x, axis))
-    assert_same(wootz.scan(np.uint8([200, 100]), dtype="uint8"), np.uint8([200, 44]))
+    assert_same(
+        wootz.scan(np.array([200, 100], "uint8"), dtype="uint8"), np.array([200, 44], "uint8")
+    )
     assert_same(wootz.scan([2, 3, 4], "prod"), [2, 6, 24])
 
 
@@ -112,7 +114,7 @@ def test_unique_and_runs() -> None:
         assert_same(wootz.unique(x), np.unique(x))
         assert_same(wootz.unique(x, return_counts=True)[1], np.unique_counts(x).counts)
         flat, values = x.ravel(), whole_numbers(x.shape, "int8", random)
-        begins = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]])
+        begins = np.flatnonzero(np.append(True, flat[1:] != flat[:-1]))
         lengths = np.diff(begins, append=x.size)
         assert_same(wootz.unique_consecutive(x), flat[begins])
         assert_same(wootz.unique_by_key(x, values)[1], values.ravel()[begins])
@@ -128,7 +130,7 @@ def test_unique_and_runs() -> None:
 
 def test_searches_and_merges() -> None:
     for random, v, _ in cases(REALS):
-        a = np.sort(whole_numbers([random.integers(9)], random.choice(REALS), random))
+        a = np.sort(whole_numbers([int(random.integers(9))], random.choice(REALS), random))
         assert_same(wootz.searchsorted(a, v), np.searchsorted(a, v))
         assert_same(wootz.searchsorted(a, v, "right"), np.searchsorted(a, v, "right"))
         b = np.sort(v, None)
@@ -136,7 +138,7 @@ def test_searches_and_merges() -> None:
         assert_same(wootz.merge(a, b), np.sort(both))
         _, sources = wootz.merge_by_key(a, np.arange(a.size), b, np.arange(a.size, both.size))
         assert_same(sources, ranks(both, 0, False))
-    assert_same(wootz.searchsorted(np.float32([0.1]), 0.1, "right"), np.int64(0))
+    assert_same(wootz.searchsorted(np.array([0.1], "float32"), 0.1, "right"), np.int64(0))
     assert_same(wootz.searchsorted([[3, 1], [9, 7]], [[2], [0]], descending=True), [[1], [2]])
 
 
@@ -184,7 +186,8 @@ def test_torch_tensors() -> None:
     assert torch.equal(wootz.topk(x, 3)[0], x.topk(3).values)
     assert torch.equal(wootz.select(x, x > 1), x[x > 1])
     assert torch.equal(wootz.sort(x[0], offsets=[0, 50]), x[0].sort().values)
-    assert wootz.histogram(x, 9).tolist() == np.histogram(x.float(), 9)[0].tolist()
+    for bounds in (None, (x.min(), x.max())):
+        assert_same(wootz.histogram(x, 9, range=bounds), np.histogram(x.float().numpy(), 9)[0])
     lazy = torch.tensor([1 + 2j, 3 + 1j]).conj()
     assert wootz.scan(lazy).tolist() == [1 - 2j, 4 - 3j]
     assert wootz.sort(lazy.imag, out=lazy.imag).tolist() == [-2, -1]
@@ -197,10 +200,10 @@ def test_torch_tensors() -> None:
 
 def test_jax_arrays_get_the_integers_that_jax_allows() -> None:
     jax = pytest.importorskip("jax")
-    x = jax.device_put(np.int32([3, 1, 2, 1]), jax.devices("cpu")[0])
+    x = jax.device_put(np.array([3, 1, 2, 1], "int32"), jax.devices("cpu")[0])
     assert isinstance(wootz.sort(x), jax.Array)
-    assert_same(wootz.argsort(x), np.int32([1, 3, 2, 0]))
-    assert_same(wootz.scan(x, offsets=[0, 2, 4]), np.int32([3, 4, 2, 3]))
-    assert_same(wootz.unique(x, return_counts=True), np.int32([[1, 2, 3], [2, 1, 1]]))
+    assert_same(wootz.argsort(x), np.array([1, 3, 2, 0], "int32"))
+    assert_same(wootz.scan(x, offsets=[0, 2, 4]), np.array([3, 4, 2, 3], "int32"))
+    assert_same(wootz.unique(x, return_counts=True), np.array([[1, 2, 3], [2, 1, 1]], "int32"))
     with jax.enable_x64():
         assert_same(wootz.histogram(x, 2), [2, 2])

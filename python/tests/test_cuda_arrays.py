@@ -70,7 +70,8 @@ def test_counts(gpu: Any) -> None:
 
 def test_histograms(gpu: Any) -> None:
     samples = (X / 7).astype("float32")
-    for bins, bounds in [(100, (-50.5, 99)), (37, None), ([-9, 0.1, 3, 50], None)]:
+    forms: list[Any] = [(100, (-50.5, 99)), (37, None), ([-9, 0.1, 3, 50], None)]
+    for bins, bounds in forms:
         counts = wootz.histogram(gpu(samples), bins, range=bounds)
         assert_same(host(counts), np.histogram(samples, bins, bounds)[0])
 

@@ -28,7 +28,8 @@ def test_even_edges_are_numpys(dtype: str) -> None:
 @pytest.mark.parametrize("dtype", ["uint8", "int8", "int32", "uint64", "int64"])
 def test_integers(dtype: str) -> None:
     x = np.random.default_rng(0).integers(0, 127, (30, 40)).astype(dtype).T
-    for bins, bounds in [(7, None), (126, (0, 126)), (9, (2.5, 90)), ([0, 3, 3, 99], None)]:
+    forms: list[Any] = [(7, None), (126, (0, 126)), (9, (2.5, 90)), ([0, 3, 3, 99], None)]
+    for bins, bounds in forms:
         assert_same(wootz.histogram(x, bins, range=bounds), np.histogram(x, bins, bounds)[0])
 
 
@@ -39,7 +40,7 @@ def test_given_edges() -> None:
     assert_same(wootz.histogram([0, 1, 2], [0, 1, 2], closed=False), [1, 1])
 
 
-@pytest.mark.parametrize("x", [[], [4.0], [7, 7], np.float32([0.1, 0.1])])
+@pytest.mark.parametrize("x", [[], [4.0], [7, 7], np.array([0.1, 0.1], "float32")])
 def test_data_with_no_range(x: Any) -> None:
     assert_same(wootz.histogram(x, 4), np.histogram(x, 4)[0])
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ._libraries import to_numpy
 from ._wootz import Algorithm
 
 Arrays = tuple[Any, ...]
+Result = TypeVar("Result")
 
 # NumPy counts booleans as bytes in a histogram, and has no rule for bfloat16.
 STAND_INS = {"bool": "uint8", "bfloat16": "float32"}
@@ -27,8 +28,11 @@ class Cpp(NamedTuple):
     item_axes: int = 0
 
 
-# Typed, since 1, 1.0 and True are equal, but not equally fit to be an axis or a count.
-cached = functools.lru_cache(maxsize=256, typed=True)
+def cached(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Typed, since 1, 1.0 and True are equal, but not equally fit to be an axis or a count."""
+    return functools.lru_cache(maxsize=256, typed=True)(function)
+
+
 algorithm = cached(Algorithm)
 
 
@@ -90,7 +94,7 @@ def run_one(work: Algorithm, inputs: Arrays, out: Any, workspace: Any) -> Any:
 def run_two(work: Algorithm, inputs: Arrays, out: Any, workspace: Any) -> tuple[Any, Any]:
     if out is not None and not (isinstance(out, tuple | list) and len(out) == 2):
         raise TypeError(f"out must be a pair of arrays, not {type(out)}")
-    first, second = run(work, inputs, out and tuple(out), workspace)
+    first, second = run(work, inputs, None if out is None else tuple(out), workspace)
     return first, second
 
 

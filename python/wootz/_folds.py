@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, SupportsIndex
 
+import numpy as np
+
 from . import _axes
 from ._algorithm import Cpp, cached, item_axes, run_counted, run_one, segments
 from ._wootz import Algorithm
@@ -97,7 +99,7 @@ def start(initial: Any) -> tuple[Any, ...]:
     """The elements of an initial value, and their text, by which the cache tells -0.0 from 0.0."""
     if initial is None:
         return ()
-    elements = initial.tolist() if getattr(initial, "ndim", 0) > 0 else initial
+    elements = initial.tolist() if isinstance(initial, np.ndarray) else initial
     return tuple(elements) if isinstance(elements, tuple | list) else (elements,), repr(initial)
 
 

@@ -34,7 +34,7 @@ def histogram(
     if isinstance(bins, str):
         raise TypeError(f"bins must be a number of bins or their edges, not the rule {bins!r}")
     if isinstance(bins, int) or as_array(bins).ndim == 0:
-        low, high = extremes(x) if range is None else range
+        low, high = map(number, extremes(x) if range is None else range)
         work, edges = even(x.dtype, operator.index(bins), low, high, axis, closed)
     else:
         work, edges = between_edges(axis, closed), (checked(bins),)
@@ -42,23 +42,27 @@ def histogram(
 
 
 def extremes(x: Any) -> tuple[Any, Any]:
-    """The least and the greatest value, as NumPy's numbers of the array's type."""
-    if 0 in x.shape:
-        return 0, 1
-    number = numpy_type(x.dtype).type
-    least, greatest = reduce(x, "min"), reduce(x, "max")
-    return number(least.item()), number(greatest.item())
+    return (0, 1) if 0 in x.shape else (reduce(x, "min"), reduce(x, "max"))
+
+
+def number(bound: Any) -> Any:
+    """An array of one element as NumPy's number of its type, which decides that of the edges."""
+    return numpy_type(bound.dtype).type(bound.item()) if hasattr(bound, "dtype") else bound
 
 
 @cached
 def even(
     dtype: Any, bins: int, low: Any, high: Any, axis: Any, closed: bool
 ) -> tuple[Algorithm, Arrays]:
-    if numpy_type(dtype).kind not in "uif":
+    samples = numpy_type(dtype)
+    if samples.kind not in "uif":
         raise TypeError(f"a histogram needs real numbers, not {dtype}")
     if bins > np.iinfo(np.intp).max // 16:
         raise MemoryError(f"{bins} bins do not fit in memory")
-    edges = np.histogram_bin_edges(np.empty(0, numpy_type(dtype)), bins, (low, high))
+    edges = np.histogram_bin_edges(np.empty(0, samples), bins, (low, high))
+    if samples.kind == "f" and type(high) in (int, float):
+        # NumPy drops what lies above a Python number only after rounding that to the samples' type.
+        edges[-1] = max(edges[-1], samples.type(high))
     low, high = map(float, (low, high) if low < high else edges[[0, -1]])
     # Between bounds that are narrow floats, NumPy also computes the edges in that type.
     if not np.array_equal(edges, np.linspace(low, high, bins + 1, dtype=edges.dtype)):

@@ -1,5 +1,6 @@
 """Sorts, and what works on sorted arrays. All put NaN last, and treat -0 as 0."""
 
+import operator
 from typing import Any, Literal, SupportsIndex
 
 from . import _wootz
@@ -86,7 +87,7 @@ def topk(
     """
     cuts = segments(offsets)
     name = "top_k" if largest else "bottom_k"
-    work = sorting(name, axis, False, len(cuts), trust_offsets, None, None, k)
+    work = sorting(name, axis, False, len(cuts), trust_offsets, None, None, operator.index(k))
     return run_two(work, (x, *cuts), out, workspace)
 
 
