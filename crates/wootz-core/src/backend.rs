@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use crate::array::ArrayProblem;
+use crate::nn::NnProblem;
 use crate::tensor::TensorProblem;
 use crate::{Buffer, DType, Precision, Result, Scalar, Stream, Transfer};
 
@@ -14,6 +15,19 @@ pub enum Problem {
     Tensor(TensorProblem),
     /// A scan, sort, selection or other algorithm over sequences.
     Array(ArrayProblem),
+    /// A convolution, attention or other layer.
+    Nn(NnProblem),
+}
+
+impl Problem {
+    /// The checks on a run that are cheap enough to make every time: counts, scalars, alignment.
+    pub fn check_arguments(&self, arguments: &Arguments<'_>) -> Result<()> {
+        match self {
+            Self::Tensor(problem) => problem.check_arguments(arguments),
+            Self::Array(problem) => problem.check_arguments(arguments),
+            Self::Nn(problem) => problem.check_arguments(arguments),
+        }
+    }
 }
 
 /// The caller's say in how a problem is planned.
@@ -153,6 +167,20 @@ pub trait Executable: Send + Sync {
     /// or reads an output meanwhile. An output overlaps no other operand, except an input for
     /// which the problem's `allows_in_place` holds and that coincides with it.
     unsafe fn run(&self, stream: &Stream, arguments: &Arguments<'_>) -> Result<()>;
+
+    /// The bytes of a convolution's packed weights, if it was planned for such.
+    fn packed_size(&self) -> usize {
+        0
+    }
+
+    /// Queues putting weights into the form that runs then take in their place.
+    ///
+    /// # Safety
+    /// `weights` is valid for the problem's layout of them, and `packed` for
+    /// [`Executable::packed_size`] bytes aligned to 64, until the work is done.
+    unsafe fn pack(&self, _stream: &Stream, _weights: *const u8, _packed: *mut u8) -> Result<()> {
+        Err(crate::invalid!("this plan takes no packed weights"))
+    }
 
     /// The kernel, its configuration and why it was chosen, in a few lines for people.
     fn explain(&self) -> String;

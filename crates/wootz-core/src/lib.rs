@@ -16,6 +16,7 @@ mod layout;
 #[cfg(feature = "log")]
 pub mod log;
 mod memory;
+pub mod nn;
 mod operator;
 pub mod overlap;
 mod scalar;

@@ -137,6 +137,7 @@ impl Backend for Cpu {
         match problem {
             Problem::Tensor(problem) => Ok(self.machine.plan_tensor(problem, options)),
             Problem::Array(problem) => crate::array::plan(&self.machine, problem, options),
+            Problem::Nn(problem) => crate::nn::plan(&self.machine, problem, options),
         }
     }
 }

@@ -12,6 +12,7 @@ mod hardware;
 mod isa;
 mod map;
 mod matrix;
+mod nn;
 mod reduce;
 mod simd;
 mod strip;

@@ -18,7 +18,7 @@ use crate::plan::Plan;
 use crate::runtime::{Function, Runtime, cuda, hip, offline::Offline};
 use crate::target::Target;
 use crate::tensor::Selection;
-use crate::{KernelCache, array, roofline};
+use crate::{KernelCache, roofline, steps};
 
 /// Each candidate may cost a second of compiling, so tuning sees only the cost model's best.
 const CANDIDATE_LIMIT: usize = 12;
@@ -91,21 +91,27 @@ impl Gpu {
                 .into_iter()
                 .map(|(recipe, _)| recipe.name)
                 .collect(),
-            Problem::Array(problem) => {
-                let recipe = |candidate| array::select(problem, self.target(), candidate).ok();
-                let count = recipe(0).map_or(0, |recipe| recipe.candidate_count());
-                (0..count).filter_map(recipe).map(|recipe| recipe.name()).collect()
-            }
+            Problem::Array(problem) => steps::Recipe::names(problem, self.target()),
+            Problem::Nn(problem) => steps::Recipe::names(problem, self.target()),
         }
     }
 
     /// The scratch bytes that an array problem's own kernels take. Compiles nothing.
     pub fn array_workspace(&self, problem: &ArrayProblem) -> Result<usize> {
-        Ok(array::select(problem, self.target(), 0)?.workspace)
+        Ok(steps::Recipe::select(problem, self.target(), 0)?.workspace)
     }
 
     fn select(&self, problem: &TensorProblem, options: &PlanOptions) -> Selection {
         Selection::new(problem, options.workspace_limit, self.target(), self.candidate_limit)
+    }
+
+    fn plan_steps(
+        &self,
+        problem: &impl steps::Stepwise,
+        options: &PlanOptions,
+    ) -> Result<Box<dyn Executable>> {
+        let recipe = steps::Recipe::select(problem, self.target(), options.candidate)?;
+        Ok(Box::new(steps::Plan::new(self, recipe)?))
     }
 
     fn new(runtime: Arc<dyn Runtime>) -> Self {
@@ -209,10 +215,8 @@ impl Backend for Gpu {
     fn plan(&self, problem: &Problem, options: &PlanOptions) -> Result<Box<dyn Executable>> {
         let problem = match problem {
             Problem::Tensor(problem) => problem,
-            Problem::Array(problem) => {
-                let recipe = array::select(problem, self.target(), options.candidate)?;
-                return Ok(Box::new(array::Plan::new(self, recipe)?));
-            }
+            Problem::Array(problem) => return self.plan_steps(problem, options),
+            Problem::Nn(problem) => return self.plan_steps(problem, options),
         };
         let selection = self.select(problem, options);
         let ranked =

@@ -11,9 +11,11 @@ mod compiler;
 mod custom;
 mod diagnose;
 mod kernel;
+mod nn;
 mod plan;
 mod roofline;
 mod runtime;
+mod steps;
 mod target;
 mod tensor;
 

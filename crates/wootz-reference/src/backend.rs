@@ -43,6 +43,7 @@ impl Backend for Reference {
         match problem {
             Problem::Tensor(problem) => Ok(Box::new(Naive(problem.clone()))),
             Problem::Array(problem) => crate::array::plan(problem),
+            Problem::Nn(problem) => crate::nn::plan(problem),
         }
     }
 }

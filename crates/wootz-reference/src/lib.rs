@@ -19,6 +19,7 @@ pub mod array;
 mod backend;
 mod evaluate;
 mod floats;
+pub mod nn;
 mod number;
 pub mod problems;
 mod verify;

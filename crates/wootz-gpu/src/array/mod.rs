@@ -1,15 +1,10 @@
 //! Selection for array problems: each algorithm's file adds its launches to a [`Recipe`].
 
-#![allow(dead_code)]
-
-mod call;
 mod copy;
 mod for_each;
 mod histogram;
 mod merge;
 mod merge_sort;
-mod place;
-mod plan;
 mod recipe;
 mod scan;
 mod search;
@@ -17,24 +12,24 @@ mod sort;
 mod top_k;
 mod user;
 
-pub(crate) use plan::Plan;
-pub(crate) use recipe::Recipe;
+use recipe::Recipe;
 use wootz_core::Result;
 use wootz_core::array::{Algorithm, ArrayProblem, Order};
 
-use crate::target::Target;
+use crate::steps::{Stepwise, call, place};
 
-/// Past the last candidate means the last.
-pub(crate) fn select<'a>(
-    problem: &'a ArrayProblem,
-    target: &'a Target,
-    candidate: usize,
-) -> Result<Recipe<'a>> {
-    let mut recipe = Recipe::empty(problem, target, candidate);
-    if problem.row_count() > 0 {
-        add_steps(&mut recipe)?;
+impl Stepwise for ArrayProblem {
+    fn moved_bytes(&self) -> usize {
+        self.bytes()
     }
-    Ok(recipe)
+
+    fn most_workspace(&self) -> usize {
+        self.workspace_limit()
+    }
+
+    fn add_steps(recipe: &mut Recipe<'_>) -> Result<()> {
+        if recipe.problem.row_count() == 0 { Ok(()) } else { add_steps(recipe) }
+    }
 }
 
 fn add_steps(recipe: &mut Recipe<'_>) -> Result<()> {

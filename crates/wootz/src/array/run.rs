@@ -108,10 +108,7 @@ impl Plan {
         let scratch = Scratch::new(stream, options.workspace.as_deref(), program.workspace_size)?;
         for (step, _) in &program.steps {
             self.with_arguments(step, inputs, outputs, &scratch, |arguments| {
-                match &step.problem {
-                    Problem::Tensor(problem) => problem.check_arguments(arguments),
-                    Problem::Array(problem) => problem.check_arguments(arguments),
-                }
+                step.problem.check_arguments(arguments)
             })?;
         }
         if options.checks_segments {

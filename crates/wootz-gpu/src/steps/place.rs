@@ -12,7 +12,7 @@ const USEFUL_ALIGNMENT: usize = 16;
 
 /// Which of a run's pointers an array is reached from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Base {
+pub(crate) enum Base {
     Input(usize),
     Output(usize),
     Workspace,
@@ -20,7 +20,7 @@ pub(super) enum Base {
 
 /// Somewhere in a run's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Address {
+pub(crate) struct Address {
     pub base: Base,
     /// In bytes.
     pub offset: isize,
@@ -39,7 +39,7 @@ impl Address {
 
 /// What `Rows` in sequences.cuh describes. Steps are in bytes.
 #[derive(Clone, Debug)]
-pub(super) struct Array {
+pub(crate) struct Array {
     pub address: Address,
     pub dtype: DType,
     pub width: usize,

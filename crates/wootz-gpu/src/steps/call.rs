@@ -22,7 +22,7 @@ enum Gap {
 /// The text is sequences.cuh; then, inside `namespace wootz`, `THREADS`, `SHARED_BYTES`, the
 /// definitions in order and `struct Params`; then the kernel's file, which may include others.
 #[derive(Clone)]
-pub(super) struct Call {
+pub(crate) struct Call {
     entry: &'static str,
     file: &'static str,
     threads: usize,
@@ -34,7 +34,7 @@ pub(super) struct Call {
 
 /// The bytes of `Params`, with their gaps.
 #[derive(Clone, Default)]
-pub(super) struct Parameter {
+pub(crate) struct Parameter {
     template: Vec<u8>,
     gaps: Vec<(usize, Gap)>,
     /// How many of a run's scalars one launch takes, if it is repeated for the rest.
@@ -42,7 +42,7 @@ pub(super) struct Parameter {
 }
 
 impl Call {
-    /// `file`, in `kernels/array/`, defines `entry` with `WOOTZ_ARRAY_KERNEL`.
+    /// `file`, in `kernels/array/` unless it starts with `nn/`, defines `entry` with `WOOTZ_ARRAY_KERNEL`.
     pub fn new(entry: &'static str, file: &'static str, threads: usize) -> Self {
         let (definitions, fields, parameter) = Default::default();
         Self { entry, file, threads, shared_bytes: 0, definitions, fields, parameter }
@@ -155,6 +155,7 @@ impl Call {
 
     pub fn finish(self) -> (Kernel, Parameter) {
         let Self { entry, file, threads, shared_bytes, definitions, fields, parameter } = self;
+        let folder = if file.starts_with("nn/") { "" } else { "array/" };
         let source = format!(
             "#include \"array/sequences.cuh\"
 namespace wootz {{
@@ -163,7 +164,7 @@ constexpr int THREADS = {threads}, SHARED_BYTES = {shared_bytes};
 {fields}}};
 static_assert(sizeof(Params) == {}, \"the host lays out the parameter as the compiler does\");
 }}  // namespace wootz
-#include \"array/{file}\"
+#include \"{folder}{file}\"
 ",
             parameter.template.len()
         );

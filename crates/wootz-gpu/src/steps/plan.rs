@@ -1,25 +1,25 @@
-//! A planned array problem: a recipe whose kernels are loaded.
+//! A recipe whose kernels are loaded.
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use wootz_core::{Arguments, Backend, Error, Executable, PlanOptions, Problem, Result, Stream};
+use wootz_core::{Arguments, Backend, Error, Executable, PlanOptions, Result, Stream};
 
 use super::call::Parameter;
 use super::place::Address;
-use super::recipe::{self, Recipe};
+use super::recipe::{self, Recipe, Stepwise};
 use crate::Gpu;
 use crate::runtime::Function;
 
 enum Step {
     Launch { function: Arc<dyn Function>, blocks: usize, parameter: Parameter },
-    Tensor { plan: Box<dyn Executable>, input: Address, output: Address },
+    Nested { plan: Box<dyn Executable>, inputs: Vec<Address>, outputs: Vec<Address> },
 }
 
 pub(crate) struct Plan {
     steps: Vec<Step>,
-    /// Where the tensor engines' scratch starts.
-    tensor_scratch: usize,
+    /// Where the smaller problems' scratch starts.
+    nested_scratch: usize,
     workspace: usize,
     name: String,
     explanation: String,
@@ -27,10 +27,10 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn new(gpu: &Gpu, recipe: Recipe<'_>) -> Result<Self> {
+    pub fn new(gpu: &Gpu, recipe: Recipe<'_, impl Stepwise>) -> Result<Self> {
         let kernels = recipe.steps.iter().filter_map(|step| match step {
             recipe::Step::Launch { kernel, .. } => Some(kernel),
-            recipe::Step::Tensor { .. } => None,
+            recipe::Step::Nested { .. } => None,
         });
         let mut functions = gpu.functions(kernels)?.into_iter();
         let options = PlanOptions { workspace_limit: Some(recipe.room()), candidate: 0 };
@@ -41,7 +41,8 @@ impl Plan {
             steps.push(match step {
                 recipe::Step::Launch { kernel, blocks, parameter } => {
                     if blocks > recipe.target.max_blocks(kernel.threads) {
-                        let (bytes, device) = (recipe.problem.bytes(), gpu.describe().to_string());
+                        let (bytes, device) =
+                            (recipe.problem.moved_bytes(), gpu.describe().to_string());
                         return Err(Error::OutOfMemory { bytes, device });
                     }
                     lines.push(format!(
@@ -51,20 +52,20 @@ impl Plan {
                     let function = functions.next().expect("every kernel was loaded");
                     Step::Launch { function, blocks, parameter }
                 }
-                recipe::Step::Tensor { problem, input, output } => {
-                    let plan = gpu.plan(&Problem::Tensor(*problem), &options)?;
+                recipe::Step::Nested { problem, inputs, outputs } => {
+                    let plan = gpu.plan(&problem, &options)?;
                     workspace = workspace.max(recipe.workspace + plan.workspace_size());
                     lines.push(plan.configuration_name());
-                    Step::Tensor { plan, input, output }
+                    Step::Nested { plan, inputs, outputs }
                 }
             });
         }
         lines.retain(|line| !line.is_empty());
         lines.dedup();
-        let (tensor_scratch, candidate_count) = (recipe.workspace, recipe.candidate_count);
+        let (nested_scratch, candidate_count) = (recipe.workspace, recipe.candidate_count);
         Ok(Self {
             steps,
-            tensor_scratch,
+            nested_scratch,
             workspace,
             name,
             explanation: lines.join("\n"),
@@ -90,12 +91,16 @@ impl Executable for Plan {
                     unsafe { function.launch(stream, *blocks, &bytes) }
                 })
             }
-            Step::Tensor { plan, input, output } => {
+            Step::Nested { plan, inputs, outputs } => {
+                let inputs: SmallVec<[_; 8]> =
+                    inputs.iter().map(|input| input.locate(arguments).cast_const()).collect();
+                let outputs: SmallVec<[_; 8]> =
+                    outputs.iter().map(|output| output.locate(arguments)).collect();
                 let arguments = Arguments {
-                    inputs: &[input.locate(arguments)],
-                    outputs: &[output.locate(arguments)],
+                    inputs: &inputs,
+                    outputs: &outputs,
                     scalars: arguments.scalars,
-                    workspace: arguments.workspace.wrapping_add(self.tensor_scratch),
+                    workspace: arguments.workspace.wrapping_add(self.nested_scratch),
                 };
                 // SAFETY: the problem was made from arrays within the operands and the workspace.
                 unsafe { plan.run(stream, &arguments) }
