@@ -4,7 +4,7 @@ use numpy::PyUntypedArray;
 
 use pyo3::prelude::*;
 use smallvec::SmallVec;
-use wootz::{Operation, Spec, Stream, UnaryOp, View, ViewMut};
+use wootz::{DType, Operation, Spec, Stream, UnaryOp, View, ViewMut};
 
 use crate::devices::Place;
 use crate::dlpack::Elements;
@@ -101,6 +101,15 @@ impl<'py> Array<'py> {
                 Self::allocated(library.allocate(&allocator)?)
             }
         }
+    }
+
+    /// Bytes of this one's library, seen as a packed spec of any type, for a call's own use. A GPU's
+    /// own pool would give its memory back at each wait, and be slow to get it again.
+    pub fn scratch_like(&self, spec: &Spec) -> PyResult<Self> {
+        let bytes = Spec::new(DType::U8, &[spec.layout().len() * spec.dtype().size()]);
+        let mut scratch = self.empty_like(&bytes.or_raise()?)?;
+        scratch.elements.spec = spec.clone();
+        Ok(scratch)
     }
 
     #[inline]

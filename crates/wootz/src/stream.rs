@@ -79,6 +79,17 @@ impl Stream {
         unsafe { self.device.backend.copy(&self.raw, transfer, from, to, bytes) }
     }
 
+    /// Waits for the work queued so far, and reads the device's bytes. For front doors too.
+    ///
+    /// # Safety
+    /// As many bytes as `to` has are valid to read at `from`, on this device.
+    #[doc(hidden)]
+    pub unsafe fn download(&self, from: *const u8, to: &mut [u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the source, and `to` is borrowed until the copy is done.
+        unsafe { self.copy(Transfer::ToHost, from, to.as_mut_ptr(), to.len()) }?;
+        self.synchronize()
+    }
+
     /// Sets every byte of a buffer of this device; on a GPU by copies, which need no kernel compiled.
     pub(crate) fn fill(&self, buffer: &mut Buffer, byte: u8) -> Result<()> {
         let (start, size) = (buffer.pointer(), buffer.size());

@@ -49,8 +49,8 @@ impl Algorithm {
         reads_count: bool,
     ) -> PyResult<Bound<'py, PyTuple>> {
         let mut operands = Operands::default();
-        operands.read(inputs, self.hosted, out, workspace)?;
-        run::run(&self.operation, &operands, reads_count)
+        let queue = operands.read(inputs, self.hosted, out, workspace)?;
+        run::run(&self.operation, &queue, &operands, reads_count)
     }
 
     /// The bytes of an array that `run` would take as its workspace.
@@ -61,8 +61,8 @@ impl Algorithm {
         out: Option<&Bound<'py, PyTuple>>,
     ) -> PyResult<usize> {
         let mut operands = Operands::default();
-        operands.read(inputs, self.hosted, out, None)?;
-        run::workspace_size(&self.operation, &operands)
+        let queue = operands.read(inputs, self.hosted, out, None)?;
+        run::workspace_size(&self.operation, &queue, &operands)
     }
 }
 

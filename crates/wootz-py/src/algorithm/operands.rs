@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use smallvec::SmallVec;
-use wootz::{Stream, Tensor};
+use wootz_core::Transfer;
 
 use crate::arguments::Keyword;
 use crate::array::Array;
@@ -39,14 +39,15 @@ pub struct Operands<'py> {
 }
 
 impl<'py> Operands<'py> {
-    /// Fills this in place, because it is too large to move cheaply.
+    /// Fills this in place, because it is too large to move cheaply. Uploads the inputs that are on
+    /// the host while the work is not.
     pub fn read(
         &mut self,
         inputs: &Bound<'py, PyTuple>,
         hosted: usize,
         out: Option<&Bound<'py, PyTuple>>,
         workspace: Keyword<'_, 'py>,
-    ) -> PyResult<()> {
+    ) -> PyResult<Queue<'py>> {
         let mut must_stay = SmallVec::<[bool; 8]>::new();
         for (position, object) in inputs.iter_borrowed().enumerate() {
             let (array, was_array) = to_array(&object)?;
@@ -66,13 +67,20 @@ impl<'py> Operands<'py> {
         let stays =
             |&(array, &stays): &(&Array<'_>, &bool)| stays || array.elements.place != Place::Cpu;
         let staying = self.inputs.iter().zip(&must_stay).filter(stays).map(|(array, _)| array);
-        match staying.chain(self.given()).find(|array| array.elements.place != place) {
-            Some(stray) => Err(value_error!(
+        let arrays = staying.chain(self.given());
+        if let Some(stray) = arrays.clone().find(|array| array.elements.place != place) {
+            return Err(value_error!(
                 "one array is on {place}, but another on {}",
                 stray.elements.place
-            )),
-            None => Ok(()),
+            ));
         }
+        let queue = Queue::join(inputs.py(), self.lead(), arrays)?;
+        for position in 0..self.inputs.len() {
+            if self.inputs[position].elements.place != place {
+                self.inputs[position] = upload(&self.inputs[position], self.lead(), &queue)?;
+            }
+        }
+        Ok(queue)
     }
 
     /// New arrays are of its kind, and the work goes on its stream.
@@ -81,20 +89,7 @@ impl<'py> Operands<'py> {
         input.or_else(|| self.given().next()).unwrap_or_else(|| &self.inputs[0])
     }
 
-    pub fn queue(&self) -> PyResult<Queue<'py>> {
-        let lead = self.lead();
-        let inputs = self.inputs.iter().filter(|input| input.elements.place == lead.elements.place);
-        Queue::join(lead.object.py(), lead, inputs.chain(self.given()))
-    }
-
-    /// Copies of the inputs that are on the host while the work is not, with their positions.
-    pub fn upload(&self, queue: &Queue<'py>) -> PyResult<Vec<(usize, Tensor)>> {
-        let inputs = self.inputs.iter().enumerate();
-        let hosted = inputs.filter(|(_, input)| input.elements.place != queue.place);
-        hosted.map(|(position, input)| Ok((position, upload(input, &queue.stream)?))).collect()
-    }
-
-    fn given(&self) -> impl Iterator<Item = &Array<'py>> {
+    fn given(&self) -> impl Iterator<Item = &Array<'py>> + Clone {
         self.outputs.iter().flatten().chain(&self.workspace).map(|given| &given.array)
     }
 }
@@ -107,10 +102,21 @@ pub fn to_array<'py>(object: &Bound<'py, PyAny>) -> PyResult<(Array<'py>, bool)>
     }
 }
 
+/// A packed copy of a host array, on the device of `like`.
 #[cold]
-fn upload(array: &Array<'_>, stream: &Stream) -> PyResult<Tensor> {
-    let py = array.object.py();
-    let host = Place::Cpu.device(py)?.stream();
-    let view = array.view(host)?;
-    py.detach(|| wootz::Operation::einsum("...").run(host, &[view])?.copy_to(stream)).or_raise()
+fn upload<'py>(array: &Array<'py>, like: &Array<'py>, queue: &Queue<'py>) -> PyResult<Array<'py>> {
+    let host = Place::Cpu.device(queue.py)?.stream();
+    let packed = wootz::Operation::einsum("...").run(host, &[array.view(host)?]).or_raise()?;
+    let copy = like.scratch_like(packed.spec())?;
+    let (from, mut to) = (packed.view(), copy.view_mut(&queue.stream)?);
+    let bytes = packed.spec().layout().len() * packed.dtype().size();
+    let (backend, stream) = (queue.device.backend(), queue.stream.backend_stream());
+    if bytes > 0 {
+        // SAFETY: both sides are packed and hold `bytes` bytes, and the target is new.
+        let send = || unsafe {
+            backend.copy(stream, Transfer::ToDevice, from.as_ptr(), to.as_mut_ptr(), bytes)
+        };
+        queue.py.detach(send).or_raise()?;
+    }
+    Ok(copy)
 }

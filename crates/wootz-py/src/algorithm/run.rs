@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use smallvec::SmallVec;
 use wootz::array::{Operation, Plan, RunOptions};
-use wootz::{Error, Layout, Spec, Tensor, View, ViewMut, Workspace};
+use wootz::{Error, Layout, Spec, View, ViewMut, Workspace};
 
 use super::operands::{Given, Operands};
 use crate::array::Array;
@@ -28,28 +28,28 @@ enum Output<'a, 'py> {
     Through(&'a Given<'py>, Array<'py>),
     New(Array<'py>),
     /// Converted afterwards to the array, which has a narrower type than was asked of JAX.
-    Narrowed(Tensor, Array<'py>),
+    Narrowed(Array<'py>, Array<'py>),
     /// Read afterwards.
-    Count(Tensor),
+    Count(Array<'py>),
 }
 
-pub fn workspace_size(operation: &Operation, operands: &Operands<'_>) -> PyResult<usize> {
-    let queue = operands.queue()?;
-    let uploads = operands.upload(&queue)?;
-    let size =
-        plan(operation, &queue, &views(operands, &uploads, &queue)?, operands)?.workspace_size();
+pub fn workspace_size(
+    operation: &Operation,
+    queue: &Queue<'_>,
+    operands: &Operands<'_>,
+) -> PyResult<usize> {
+    let size = plan(operation, queue, &views(operands, queue)?, operands)?.workspace_size();
     Ok(if size == 0 { 0 } else { size.saturating_add(WORKSPACE_ALIGNMENT - 1) })
 }
 
 pub fn run<'py>(
     operation: &Operation,
+    queue: &Queue<'py>,
     operands: &Operands<'py>,
     reads_count: bool,
 ) -> PyResult<Bound<'py, PyTuple>> {
-    let (queue, lead) = (operands.queue()?, operands.lead());
-    let uploads = operands.upload(&queue)?;
-    let inputs = views(operands, &uploads, &queue)?;
-    let mut plan = plan(operation, &queue, &inputs, operands)?;
+    let (lead, inputs) = (operands.lead(), views(operands, queue)?);
+    let mut plan = plan(operation, queue, &inputs, operands)?;
 
     let mut outputs = SmallVec::<[Output<'_, 'py>; 2]>::new();
     for (position, spec) in plan.outputs().iter().enumerate() {
@@ -59,24 +59,24 @@ pub fn run<'py>(
                 Output::given(given, plan.check_overlap(&inputs, position, &view).is_ok())?
             }
             None if reads_count && position + 1 == plan.outputs().len() => {
-                Output::Count(own(&queue, spec)?)
+                Output::Count(lead.scratch_like(spec)?)
             }
             None => match lead.empty_like(spec)? {
                 array if array.spec().dtype() == spec.dtype() => Output::New(array),
-                array => Output::Narrowed(own(&queue, spec)?, array),
+                array => Output::Narrowed(lead.scratch_like(spec)?, array),
             },
         });
     }
     let mut targets = SmallVec::<[ViewMut<'_>; 2]>::new();
-    for output in &mut outputs {
-        targets.push(output.view_mut(&queue)?);
+    for output in &outputs {
+        targets.push(output.view_mut(queue)?);
     }
     if !plan.suits(&targets) {
-        plan = planning(&queue, || operation.plan_into(queue.device, &inputs, &targets))?;
+        plan = planning(queue, || operation.plan_into(queue.device, &inputs, &targets))?;
     }
 
     let (mut workspace, _memory) = match &operands.workspace {
-        Some(given) => (Some(borrow_workspace(&queue, given, &inputs, &targets)?), None),
+        Some(given) => (Some(borrow_workspace(queue, given, &inputs, &targets)?), None),
         None => queue.workspace(lead, plan.workspace_size())?.unzip(),
     };
     let (stream, waits) = (&*queue.stream, queue.waits);
@@ -91,21 +91,12 @@ pub fn run<'py>(
     });
     queued.or_raise()?;
     drop(targets);
-    let results = outputs.iter().map(|output| output.finish(&queue));
+    let results = outputs.iter().map(|output| output.finish(queue));
     PyTuple::new(queue.py, results.collect::<PyResult<SmallVec<[_; 4]>>>()?)
 }
 
-fn views<'a>(
-    operands: &'a Operands<'_>,
-    uploads: &'a [(usize, Tensor)],
-    queue: &'a Queue<'_>,
-) -> PyResult<Views<'a>> {
-    let mut views = Views::new();
-    for (position, input) in operands.inputs.iter().enumerate() {
-        let upload = uploads.iter().find(|(at, _)| *at == position);
-        views.push(upload.map_or_else(|| input.view(&queue.stream), |(_, copy)| Ok(copy.view()))?);
-    }
-    Ok(views)
+fn views<'a>(operands: &'a Operands<'_>, queue: &'a Queue<'_>) -> PyResult<Views<'a>> {
+    operands.inputs.iter().map(|input| input.view(&queue.stream)).collect()
 }
 
 /// A plan for the given outputs, which chooses the others.
@@ -146,11 +137,6 @@ fn planning(
     }
 }
 
-fn own(queue: &Queue<'_>, spec: &Spec) -> PyResult<Tensor> {
-    // SAFETY: it is read only after a run has written it, and then only by that device or as counts.
-    unsafe { Tensor::uninit(&queue.stream, spec) }.or_raise()
-}
-
 fn borrow_workspace(
     queue: &Queue<'_>,
     given: &Given<'_>,
@@ -186,11 +172,13 @@ impl<'a, 'py> Output<'a, 'py> {
         Ok(Self::Through(given, copy))
     }
 
-    fn view_mut<'b>(&'b mut self, queue: &'b Queue<'_>) -> PyResult<ViewMut<'b>> {
+    fn view_mut<'b>(&'b self, queue: &'b Queue<'_>) -> PyResult<ViewMut<'b>> {
         match self {
             Self::Direct(given) => given.array.view_mut(&queue.stream),
-            Self::Through(_, array) | Self::New(array) => array.view_mut(&queue.stream),
-            Self::Narrowed(tensor, _) | Self::Count(tensor) => Ok(tensor.view_mut()),
+            Self::Through(_, array)
+            | Self::New(array)
+            | Self::Narrowed(array, _)
+            | Self::Count(array) => array.view_mut(&queue.stream),
         }
     }
 
@@ -207,17 +195,21 @@ impl<'a, 'py> Output<'a, 'py> {
                 Ok(object.clone())
             }
             Self::New(array) => ndarray::array_or_scalar(array.object.clone()),
-            Self::Narrowed(tensor, array) => {
-                let (copy, target) = (wootz::Operation::einsum("..."), array.view_mut(stream)?);
-                let convert =
-                    || copy.run_into(stream, &[tensor.view()], target).and(stream.synchronize());
-                py.detach(convert).or_raise()?;
+            Self::Narrowed(wide, array) => {
+                let (source, target) = ([wide.view(stream)?], array.view_mut(stream)?);
+                let copy = wootz::Operation::einsum("...");
+                py.detach(|| copy.run_into(stream, &source, target).and(stream.synchronize()))
+                    .or_raise()?;
                 Ok(array.object.clone())
             }
-            Self::Count(tensor) => {
-                let counts =
-                    queue.release_unless(queue.place == Place::Cpu, || tensor.to_vec::<i64>());
-                counts.or_raise()?.into_bound_py_any(py)
+            Self::Count(array) => {
+                let source = array.view(stream)?;
+                let mut counts = vec![[0; size_of::<i64>()]; source.spec().layout().len()];
+                // SAFETY: the array is packed, and holds that many `i64`.
+                let read =
+                    || unsafe { stream.download(source.as_ptr(), counts.as_flattened_mut()) };
+                queue.release_unless(queue.place == Place::Cpu, read).or_raise()?;
+                Vec::from_iter(counts.into_iter().map(i64::from_ne_bytes)).into_bound_py_any(py)
             }
         }
     }

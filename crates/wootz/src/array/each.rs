@@ -3,7 +3,7 @@
 use wootz_core::array::{Algorithm, Role};
 use wootz_core::invalid;
 
-use super::lowering::Lowering;
+use super::lowering::{Lowered, Lowering};
 use super::slot::{Base, Slot, Walk};
 use crate::Result;
 use crate::promotion::promoted;
@@ -66,6 +66,7 @@ impl Lowering<'_> {
         let write =
             outputs.iter().zip(roles()).map(|(slot, role)| self.write(slot, role, outer, walk));
         let outputs = write.collect::<Result<_>>()?;
-        self.push(algorithm, inputs, outputs)
+        self.steps.push(Lowered::array(algorithm, inputs, outputs)?);
+        Ok(())
     }
 }

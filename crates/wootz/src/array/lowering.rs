@@ -19,6 +19,18 @@ pub(super) struct Lowered {
 /// An operand of an array problem, and where it is.
 pub(super) type Bound = (Operand, Place);
 
+impl Lowered {
+    pub fn array(algorithm: Algorithm, inputs: Vec<Bound>, outputs: Vec<Bound>) -> Result<Self> {
+        let ((from, inputs), (to, outputs)) =
+            (inputs.into_iter().unzip(), outputs.into_iter().unzip());
+        Ok(Self {
+            problem: Problem::Array(ArrayProblem::new(algorithm, from, to)?),
+            inputs,
+            outputs,
+        })
+    }
+}
+
 pub(super) struct Lowering<'a> {
     pub recipe: &'a Recipe,
     pub device: &'a DeviceInfo,
@@ -27,8 +39,10 @@ pub(super) struct Lowering<'a> {
     /// Those that have been settled.
     pub outputs: Vec<Spec>,
     pub steps: Vec<Lowered>,
-    /// The workspace's bytes that hold packed copies of inputs.
-    pub copied_bytes: usize,
+    /// Of the segments' offsets. It is no step, since its verdict has to be waited for.
+    pub check: Option<Lowered>,
+    /// The workspace's bytes that hold copies of inputs, or that verdict.
+    pub reserved_bytes: usize,
 }
 
 impl<'a> Lowering<'a> {
@@ -42,14 +56,21 @@ impl<'a> Lowering<'a> {
             return Err(invalid!("the option {option} does not suit this {}", recipe.name()));
         }
         let (outputs, steps) = (Vec::new(), Vec::new());
-        let mut this =
-            Self { recipe, device, inputs, given_outputs, outputs, steps, copied_bytes: 0 };
+        let mut this = Self {
+            recipe,
+            device,
+            inputs,
+            given_outputs,
+            outputs,
+            steps,
+            check: None,
+            reserved_bytes: 0,
+        };
         if recipe.in_place {
             this.required_outputs()?;
         }
         match &recipe.work {
             Work::Core(algorithm @ Algorithm::ForEach { .. }) => this.for_each(algorithm),
-            Work::Core(algorithm @ Algorithm::CheckSegments { .. }) => this.check(algorithm),
             Work::Core(algorithm) => this.over_sequences(algorithm.clone()),
             Work::Difference { side, operator } => this.difference(*side, operator.as_deref()),
             Work::Copy => {
@@ -146,13 +167,18 @@ impl<'a> Lowering<'a> {
         Ok((operand, slot.place))
     }
 
-    pub fn packed_copy(&mut self, slot: &Slot) -> Result<Slot> {
-        let spec = Spec::new(slot.dtype, slot.shape())?.aligned_to(ALLOCATION_ALIGNMENT)?;
-        let place = Place(Base::Workspace, self.copied_bytes as isize);
-        let copy = Slot { place, ..Slot::new(Base::Workspace, &spec, self.device) };
+    /// Room in the workspace for a packed tensor.
+    pub fn reserve(&mut self, dtype: DType, shape: &[usize]) -> Result<Slot> {
+        let spec = Spec::new(dtype, shape)?.aligned_to(ALLOCATION_ALIGNMENT)?;
+        let place = Place(Base::Workspace, self.reserved_bytes as isize);
         // A sum that saturates is refused when the workspace is allocated.
         let bytes = spec.span_bytes().next_multiple_of(ALLOCATION_ALIGNMENT);
-        self.copied_bytes = self.copied_bytes.saturating_add(bytes);
+        self.reserved_bytes = self.reserved_bytes.saturating_add(bytes);
+        Ok(Slot { place, ..Slot::new(Base::Workspace, &spec, self.device) })
+    }
+
+    pub fn packed_copy(&mut self, slot: &Slot) -> Result<Slot> {
+        let copy = self.reserve(slot.dtype, slot.shape())?;
         self.copy(slot, &copy)?;
         Ok(copy)
     }
@@ -184,19 +210,6 @@ impl<'a> Lowering<'a> {
             inputs: inputs.iter().map(|slot| slot.place).collect(),
             outputs: vec![output.place],
         });
-        Ok(())
-    }
-
-    pub fn push(
-        &mut self,
-        algorithm: Algorithm,
-        inputs: Vec<Bound>,
-        outputs: Vec<Bound>,
-    ) -> Result<()> {
-        let ((from, inputs), (to, outputs)) =
-            (inputs.into_iter().unzip(), outputs.into_iter().unzip());
-        let problem = Problem::Array(ArrayProblem::new(algorithm, from, to)?);
-        self.steps.push(Lowered { problem, inputs, outputs });
         Ok(())
     }
 }

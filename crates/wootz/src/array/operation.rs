@@ -62,11 +62,7 @@ impl Operation {
         Self { recipe, scalars: Arc::default(), trusts_segments: false }
     }
 
-    pub(super) fn new(
-        algorithm: Algorithm,
-        inputs: &'static [Role],
-        outputs: &'static [Role],
-    ) -> Self {
+    fn new(algorithm: Algorithm, inputs: &'static [Role], outputs: &'static [Role]) -> Self {
         Self::of(Work::Core(algorithm), inputs, outputs)
     }
 

@@ -17,7 +17,9 @@ pub(crate) struct Program {
     pub(super) outputs: Vec<Spec>,
     /// Any copies, and last the algorithm itself.
     pub(super) steps: Vec<(Lowered, Box<dyn Executable>)>,
-    /// Copies of inputs come first in the workspace, and the kernels' scratch from here on.
+    /// Of the segments, if there are any.
+    pub(super) check: Option<(Lowered, Box<dyn Executable>)>,
+    /// What lowering reserved comes first in the workspace, and the kernels' scratch from here on.
     pub(super) scratch_offset: usize,
     pub(super) workspace_size: usize,
 }
@@ -29,20 +31,23 @@ impl Program {
         inputs: Vec<Spec>,
         outputs: Option<Vec<Spec>>,
     ) -> Result<Self> {
-        let Lowering { outputs, steps, copied_bytes, .. } =
+        let Lowering { outputs, steps, check, reserved_bytes, .. } =
             Lowering::new(recipe, &device.info, &inputs, outputs.as_deref())?;
         let options = PlanOptions { workspace_limit: Some(0), ..PlanOptions::default() };
         let plan =
             |step: Lowered| device.backend.plan(&step.problem, &options).map(|plan| (step, plan));
         let steps: Vec<_> = steps.into_iter().map(plan).collect::<Result<_>>()?;
-        let scratch = steps.iter().map(|(_, plan)| plan.workspace_size()).max().unwrap_or(0);
+        let check = check.map(plan).transpose()?;
+        let scratch =
+            steps.iter().chain(&check).map(|(_, plan)| plan.workspace_size()).max().unwrap_or(0);
         let program = Self {
             recipe: recipe.clone(),
             inputs,
             outputs,
             steps,
-            scratch_offset: copied_bytes,
-            workspace_size: copied_bytes.saturating_add(scratch),
+            check,
+            scratch_offset: reserved_bytes,
+            workspace_size: reserved_bytes.saturating_add(scratch),
         };
         tracing::debug!("planned for {}: {program}", device.info);
         Ok(program)

@@ -78,11 +78,6 @@ impl Recipe {
         self.algorithm().is_some_and(counted)
     }
 
-    /// Whether a run leaves no item of its outputs unwritten, but those past a count.
-    pub(super) fn writes_all_it_counts(&self) -> bool {
-        self.algorithm() != Some(&Algorithm::CopyRanges)
-    }
-
     pub(super) fn reads_output(&self, position: usize) -> bool {
         self.in_place && self.outputs.get(position).is_none_or(|role| self.inputs.contains(role))
     }

@@ -1,6 +1,7 @@
 //! Checks the arguments of a run, and queues its steps.
 
 use smallvec::SmallVec;
+use wootz_core::array::Algorithm;
 use wootz_core::{Arguments, Problem, invalid};
 
 use super::Plan;
@@ -50,10 +51,10 @@ impl Plan {
             let (name, count) = (recipe.name(), self.outputs().len());
             return Err(invalid!("this {name} gives {count} outputs, not {N}"));
         }
-        let allocate = |spec| match recipe.writes_all_it_counts() {
+        let allocate = |spec| match recipe.algorithm() {
+            Some(Algorithm::CopyRanges) => Tensor::zeros(stream, spec),
             // SAFETY: the run writes every element that is kept below, or the tensor is dropped.
-            true => unsafe { Tensor::for_output(stream, spec) },
-            false => Tensor::zeros(stream, spec),
+            _ => unsafe { Tensor::for_output(stream, spec) },
         };
         let mut outputs: SmallVec<[_; 4]> =
             self.outputs().iter().map(allocate).collect::<Result<_>>()?;
@@ -112,7 +113,10 @@ impl Plan {
             })?;
         }
         if options.checks_segments {
-            self.prepare_segments(stream, inputs, outputs, options.fills_gaps)?;
+            // SAFETY: the checks have just been made.
+            unsafe {
+                self.prepare_segments(stream, inputs, outputs, &scratch, options.fills_gaps)
+            }?;
         }
         note_use(stream, inputs, outputs);
         program.steps.iter().try_for_each(|(step, executable)| {
@@ -175,7 +179,7 @@ impl Plan {
         Ok(())
     }
 
-    fn with_arguments(
+    pub(super) fn with_arguments(
         &self,
         step: &Lowered,
         inputs: &[View<'_>],

@@ -1,12 +1,13 @@
 //! Ragged segments: how they are given, their check, and the items between them.
 
 use wootz_core::array::{Algorithm, Role, check_segment};
-use wootz_core::{Transfer, invalid};
+use wootz_core::invalid;
 
-use super::lowering::{Bound, Lowering};
+use super::lowering::{Bound, Lowered, Lowering};
 use super::recipe::Work;
 use super::slot::Walk;
 use super::{Operation, Plan};
+use crate::workspace::Scratch;
 use crate::{DType, Layout, ReduceOp, Result, Stream, Tensor, View, ViewMut};
 
 /// How segments are given, as 32-bit or 64-bit integers on the device of the data.
@@ -33,8 +34,8 @@ impl Segments {
 }
 
 impl Lowering<'_> {
-    /// The begins and the ends, from the last inputs.
-    pub fn segment_bounds(&mut self, segments: Segments) -> Result<[Bound; 2]> {
+    /// The begins and the ends, from the last inputs. Also lowers their check.
+    pub fn segment_bounds(&mut self, segments: Segments, len: usize) -> Result<[Bound; 2]> {
         let count = self.inputs.len();
         let (mut begins, mut ends) =
             (self.input(count - segments.input_names().len()), self.input(count - 1));
@@ -47,33 +48,38 @@ impl Lowering<'_> {
             };
             (begins, ends) = (begins.slice(0, 0..last)?, ends.slice(0, 1..last + 1)?);
         }
-        Ok([
+        let bounds = [
             self.read(&begins, Role::Begins, 1, Walk::Flat)?,
             self.read(&ends, Role::Ends, 1, Walk::Flat)?,
-        ])
-    }
-
-    pub fn check(&mut self, algorithm: &Algorithm) -> Result<()> {
-        let inputs =
-            self.recipe.segments.map(|segments| self.segment_bounds(segments)).transpose()?;
-        let verdict = self.output(DType::I64, &[2])?;
+        ];
+        let verdict = self.reserve(DType::I64, &[2])?;
         let outputs = vec![self.write(&verdict, Role::Count, 1, Walk::Flat)?];
-        self.push(algorithm.clone(), inputs.into_iter().flatten().collect(), outputs)
+        self.check =
+            Some(Lowered::array(Algorithm::CheckSegments { len }, bounds.to_vec(), outputs)?);
+        Ok(bounds)
     }
 }
 
 impl Plan {
     /// Refuses bad offsets before anything is written, and on request passes through the items in
     /// no segment.
-    pub(super) fn prepare_segments(
+    ///
+    /// # Safety
+    /// The operands and the scratch have passed the checks of a run.
+    pub(super) unsafe fn prepare_segments(
         &self,
         stream: &Stream,
         inputs: &[View<'_>],
         outputs: &mut [ViewMut<'_>],
+        scratch: &Scratch<'_>,
         fills_gaps: bool,
     ) -> Result<()> {
         let recipe = &self.program.recipe;
-        let Some(segments) = recipe.segments else { return Ok(()) };
+        let Some((segments, (check, executable))) =
+            recipe.segments.zip(self.program.check.as_ref())
+        else {
+            return Ok(());
+        };
         let fills_gaps = fills_gaps
             && matches!(recipe.algorithm(), Some(Algorithm::Scan { .. } | Algorithm::Sort { .. }));
         // The host's kernels check the offsets themselves.
@@ -83,7 +89,17 @@ impl Plan {
         }
         let (data, offsets) = inputs.split_at(inputs.len() - segments.input_names().len());
         let len = data.first().map_or_else(|| outputs[0].spec(), View::spec).shape()[0];
-        if covered_items(stream, segments, offsets, len)? == len || !fills_gaps {
+        let mut verdict = [0_i64; 2];
+        // SAFETY: the check reads the offsets, and writes its verdict to its own room in the scratch.
+        self.with_arguments(check, inputs, outputs, scratch, |arguments| unsafe {
+            executable.run(&stream.raw, arguments)?;
+            stream.download(arguments.outputs[0], bytemuck::bytes_of_mut(&mut verdict))
+        })?;
+        let [faulty, covered] = verdict;
+        if let Ok(faulty) = usize::try_from(faulty) {
+            return refuse(stream, segments, offsets, faulty, len);
+        }
+        if covered as usize == len || !fills_gaps {
             return Ok(());
         }
         for (&role, output) in recipe.outputs.iter().zip(outputs) {
@@ -106,18 +122,14 @@ impl Plan {
     }
 }
 
-/// How many of `len` items are in segments. Fails as the host's kernels do, and waits for a GPU.
-fn covered_items(
+/// Fails as the host's kernels do on this segment.
+fn refuse(
     stream: &Stream,
     segments: Segments,
     offsets: &[View<'_>],
+    faulty: usize,
     len: usize,
-) -> Result<usize> {
-    let mut check = Operation::new(Algorithm::CheckSegments { len }, &[], &[Role::Count]);
-    (check.recipe.segments, check.trusts_segments) = (Some(segments), true);
-    let [verdict] = check.run(stream, offsets)?;
-    let verdict = verdict.to_vec::<i64>()?;
-    let Ok(faulty) = usize::try_from(verdict[0]) else { return Ok(verdict[1] as usize) };
+) -> Result<()> {
     let shift = usize::from(segments == Segments::Offsets);
     let end = |segment: usize| read_integer(stream, &offsets[offsets.len() - 1], segment + shift);
     let previous_end = faulty.checked_sub(1).map_or(Ok(0), end)?;
@@ -137,8 +149,7 @@ pub(super) fn read_integer(stream: &Stream, view: &View<'_>, index: usize) -> Re
         view.pointer.wrapping_offset(index as isize * layout.strides()[0] * dtype.size() as isize);
     let mut bytes = [0; 8];
     // SAFETY: the element is in the view, which is on this stream's device, and fits in `bytes`.
-    unsafe { stream.copy(Transfer::ToHost, from, bytes.as_mut_ptr(), dtype.size()) }?;
-    stream.synchronize()?;
+    unsafe { stream.download(from, &mut bytes[..dtype.size()]) }?;
     let [narrow, _]: [u32; 2] = bytemuck::cast(bytes);
     Ok(match dtype {
         DType::U32 => narrow.into(),

@@ -5,7 +5,7 @@ use wootz_core::array::Role::{self, *};
 use wootz_core::array::{Bins, Fold};
 use wootz_core::invalid;
 
-use super::lowering::{Bound, Lowering};
+use super::lowering::{Bound, Lowered, Lowering};
 use super::slot::{Base, Slot, Walk};
 use crate::promotion::widened;
 use crate::{DType, ReduceOp, Result};
@@ -59,7 +59,7 @@ impl Lowering<'_> {
                 let shape = &geometry.shape;
                 return Err(invalid!("segments cut an array of one axis, not of shape {shape:?}"));
             }
-            let bounds = self.segment_bounds(segments)?;
+            let bounds = self.segment_bounds(segments, geometry.len())?;
             geometry.segments = Some(bounds[0].0.layout.len());
             inputs.extend(bounds);
         } else if geometry.len() == 0 && has_no_identity(&algorithm) {
@@ -77,7 +77,8 @@ impl Lowering<'_> {
             let usual = if samples.is_float() { samples.promote(DType::F32) } else { DType::F64 };
             *edges = self.recipe.edge_dtype.unwrap_or(usual);
         }
-        self.push(algorithm, inputs, outputs)
+        self.steps.push(Lowered::array(algorithm, inputs, outputs)?);
+        Ok(())
     }
 
     fn geometry(&self, algorithm: &Algorithm) -> Result<Geometry> {
