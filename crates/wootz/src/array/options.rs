@@ -15,7 +15,9 @@ impl Operation {
     /// difference.
     pub fn axis(mut self, axis: isize) -> Self {
         self.recipe.axis = Some(axis);
-        self.only_for("axis", |algorithm| !matches!(algorithm, ForEach { .. }))
+        let suits = self.recipe.takes_segments()
+            || matches!(self.recipe.algorithm(), None | Some(Search { .. } | Histogram { .. }));
+        self.unless(suits, "axis")
     }
 
     /// Works on each segment of a one-axis array. Their offsets are the last inputs. For a
@@ -33,11 +35,8 @@ impl Operation {
     /// ```
     pub fn segments(mut self, segments: Segments) -> Self {
         self.recipe.segments = Some(segments);
-        let by_key = self.recipe.inputs.contains(&Role::Keys);
-        self.only_for("segments", |algorithm| match algorithm {
-            Scan { .. } => !by_key,
-            _ => matches!(algorithm, Reduce { .. } | ArgReduce { .. } | Sort { .. } | TopK { .. }),
-        })
+        let suits = self.recipe.takes_segments();
+        self.unless(suits, "segments")
     }
 
     /// Spares a GPU the check of the segments' offsets, and the wait for its verdict. Offsets that
@@ -202,9 +201,9 @@ impl Operation {
         self.unless(suits, option)
     }
 
-    /// For an option that an adjacent difference takes too, unless it is about segments.
+    /// For an option that an adjacent difference takes too.
     fn only_for(self, option: &'static str, suits: impl FnOnce(&Algorithm) -> bool) -> Self {
-        let suits = self.recipe.algorithm().map_or(self.recipe.segments.is_none(), suits);
+        let suits = self.recipe.algorithm().is_none_or(suits);
         self.unless(suits, option)
     }
 

@@ -67,6 +67,15 @@ impl Recipe {
         }
     }
 
+    pub(super) fn takes_segments(&self) -> bool {
+        use Algorithm::*;
+        match self.algorithm() {
+            Some(Scan { .. }) => !self.inputs.contains(&Role::Keys),
+            Some(Reduce { .. } | ArgReduce { .. } | Sort { .. } | TopK { .. }) => true,
+            _ => false,
+        }
+    }
+
     /// Whether the last output says how much of each other one is filled.
     pub(super) fn is_counted(&self) -> bool {
         use Algorithm::*;

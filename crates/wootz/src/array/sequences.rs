@@ -178,6 +178,8 @@ impl Lowering<'_> {
             let outer = given.shape().len().checked_sub(item_axes)?;
             Some(&given.shape()[..outer]).filter(|_| geometry.axis.is_none())
         });
+        // Results that are cut to their count need one axis.
+        let may_keep_shape = self.recipe.in_place || !self.recipe.is_counted();
         Ok(match algorithm {
             Histogram { bins: Bins::Even(_), .. } => vec![self.recipe.bins],
             Histogram { .. } => {
@@ -195,7 +197,7 @@ impl Lowering<'_> {
             Search { .. } if geometry.axis.is_none() => others.clone(),
             Search { .. } => vec![geometry.len_of(others)],
             _ => match given {
-                Some(given) if given == geometry.shape => given.into(),
+                Some(given) if given == geometry.shape && may_keep_shape => given.into(),
                 Some(&[room]) if self.recipe.is_counted() || *algorithm == CopyRanges => vec![room],
                 None if *algorithm == CopyRanges => self.required_outputs().map(|_| vec![len])?,
                 None if *algorithm == DecodeRuns && self.recipe.capacity.is_none() => {

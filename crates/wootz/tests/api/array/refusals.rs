@@ -37,6 +37,7 @@ fn mistakes_are_named(rig: &Rig) {
         (Operation::histogram(0, 0.0, 1.0), &[&x], "at least one bin"),
         (Operation::histogram(2, 1.0, 1.0), &[&x], "finite range that rises"),
         (Operation::search(Side::Left).axis(1), &[&matrix, &x], "other keys have shape [2]"),
+        (Operation::copy_ranges().axis(1), &[&matrix, &x, &x, &x], "option axis"),
         (Operation::copy_ranges(), &[&x; 4], "needs to be given its outputs"),
         (Operation::transform("a"), &[&x; 5], "up to 4 inputs"),
         (Operation::transform("a"), &[&matrix, &x], "has an operand of [2]"),
