@@ -3,7 +3,7 @@
 
 use fastrand::Rng;
 use wootz_core::DType::*;
-use wootz_core::array::{Algorithm, ArrayProblem, Bins, Order, Role};
+use wootz_core::array::{Algorithm, ArrayProblem, Bins, Order, Role, even_edge};
 use wootz_core::{Backend, Error, PlanOptions, Problem};
 use wootz_gpu::{EmulatorOptions, Gpu, KernelCache};
 use wootz_reference::array::problems::*;
@@ -106,6 +106,22 @@ fn samples_on_an_edge_land_in_the_bin_above() {
     inputs.set(Role::Values, &Vec::from_iter((0..9000_u32).map(|i| i % 150)));
     let counts = array::run(&gpu, &problem, &inputs).unwrap().get::<i64>(Role::Count);
     assert_eq!(counts, [vec![60; 125], vec![120]].concat());
+}
+
+#[test]
+fn samples_beside_an_edge_are_not_left_to_a_guess() {
+    // By a table, and from the edges themselves.
+    for (bins, edges) in [(999, F64), (30_000, F64), (30_000, F32)] {
+        let problem = edited(&histogram(F64, bins, 30_000), |algorithm, _, _| {
+            *algorithm = Algorithm::Histogram { bins: Bins::Even(edges), closed: true };
+        });
+        let (low, high) = (-0.3, 77.7);
+        let mut inputs = Inputs::new(&problem, &Data { bounds: Some([low, high]), ..Data::new(1) });
+        let edges = (0..10_000).map(|i| even_edge(low, high, bins, 3 * i % (bins + 1), edges));
+        let samples = edges.flat_map(|edge| [edge.next_down(), edge, edge.next_up()]);
+        inputs.set(Role::Values, &Vec::from_iter(samples));
+        array::run(&emulator(0), &problem, &inputs).unwrap();
+    }
 }
 
 #[test]
