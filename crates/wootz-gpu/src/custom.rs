@@ -22,7 +22,15 @@ impl Gpu {
     /// Compiles text that may include our headers, unless its binary is in the cache.
     pub fn compile(&self, source: &str, entry: &str) -> Result<Vec<u8>> {
         check_name(entry)?;
-        self.runtime().compile(entry, &expand(source))
+        // The headers are pasted in, so the compiler is told where it is after each.
+        let numbered = source.lines().zip(2..).map(|(line, next)| {
+            if line.starts_with("#include \"wootz/") {
+                format!("{line}\n#line {next}\n")
+            } else {
+                format!("{line}\n")
+            }
+        });
+        self.runtime().compile(entry, &expand(&String::from_iter(numbered)))
     }
 
     /// # Safety

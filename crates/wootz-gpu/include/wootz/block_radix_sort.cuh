@@ -8,6 +8,7 @@ namespace wootz::block {
 
 // `Value` is left out where only keys are sorted.
 template <class Key, int THREADS, int N, class Value = Key> struct RadixSortStorage {
+    static_assert(is_integer<Key> || wootz::detail::is_float_key<Key>, "keys are integers, float or double");
     static constexpr int BITS = THREADS >= 256 ? 8 : THREADS >= 128 ? 7 : THREADS >= 64 ? 6 : 5;
     RankStorage<THREADS, BITS> ranks;
     union {

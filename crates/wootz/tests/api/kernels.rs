@@ -57,8 +57,10 @@ fn mistakes_are_named(rig: &Rig) {
         let error = error.expect(cause).to_string();
         assert!(error.contains(cause), "{error}");
     }
-    let error = Kernel::compile(&rig.device, "misspelt f();", "f", block).unwrap_err();
-    assert!(matches!(&error, Error::Compile { log, .. } if log.contains("misspelt")), "{error}");
+    let source = "#include \"wootz/warp.cuh\"\nmisspelt f();";
+    let error = Kernel::compile(&rig.device, source, "f", block).unwrap_err();
+    let Error::Compile { log, .. } = error else { panic!("{error}") };
+    assert!(log.contains("misspelt") && (log.contains("(2)") || log.contains(":2:")), "{log}");
 }
 
 #[test]
