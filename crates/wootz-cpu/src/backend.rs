@@ -104,7 +104,8 @@ pub(crate) fn allocate(bytes: usize) -> Result<HostAllocation> {
     #[cfg(target_os = "linux")]
     {
         use wootz_core::Allocation;
-        const HUGE_PAGE: usize = 2 << 20;
+
+        use crate::hardware::HUGE_PAGE;
         let skipped = block.pointer().addr().wrapping_neg() % HUGE_PAGE;
         if bytes >= 2 * HUGE_PAGE {
             let length = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;

@@ -3,6 +3,9 @@
 /// A cache line, in bytes.
 pub(crate) const LINE: usize = 64;
 
+/// The usual huge page, in bytes.
+pub(crate) const HUGE_PAGE: usize = 2 << 20;
+
 /// Sizes of the data caches, in bytes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Caches {

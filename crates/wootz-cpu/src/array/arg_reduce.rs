@@ -1,7 +1,8 @@
 //! The position of the first least or greatest value.
 //!
-//! That is where a running minimum or maximum last changes, so along a line the folds' own loops
-//! find it. Rows that lie side by side keep the best so far of each.
+//! Along a line, the folds' own loops find it: a long piece's extreme is looked for in the strip
+//! that had it, and a short piece's is where its running extreme last changes. Rows that lie side
+//! by side keep the best so far of each.
 
 use std::ops::Range;
 
@@ -13,7 +14,8 @@ use super::bits::{Equality, MAX_STRIP};
 use super::columns::Tiles;
 use super::folder::{Builtin, Folder, Loops, Words, empty_fold, item_bits};
 use super::items::{Items, Rows, Run};
-use super::line::{Line, Source, Target};
+use super::line::{Line, Source};
+use super::sink::{Target};
 use super::pieces::Pieces;
 use super::reduce::{Place, Reducer, SPARE};
 use super::relay::Relay;
@@ -72,19 +74,8 @@ struct Along<'a, const N: usize> {
 }
 
 impl<const N: usize> Along<'_, N> {
-    fn is_beaten(&self, earlier: Words<N>, later: Words<N>) -> bool {
-        let bits = |words: Words<N>| {
-            if N == 1 {
-                words[0].into()
-            } else {
-                bytemuck::pod_read_unaligned(bytemuck::cast_slice(&words))
-            }
-        };
-        self.equality.differ(bits(self.folder.join(earlier, later)), bits(earlier))
-    }
-
-    fn items(&self, start: *mut Words<N>, len: usize) -> Items {
-        Items { start: start.cast(), step: 4 * N as isize, len, size: 4 * N, dtype: self.dtype }
+    fn bits(words: Words<N>) -> u64 {
+        if N == 1 { words[0].into() } else { bytemuck::pod_read_unaligned(bytemuck::cast_slice(&words)) }
     }
 
     /// Writes the results of pieces whose best values are at these positions of the line.
@@ -110,40 +101,35 @@ impl<const N: usize> Along<'_, N> {
 }
 
 impl<const N: usize> Reducer for Along<'_, N> {
-    /// The best value, and its position.
-    type Part = (Words<N>, usize);
+    /// The best value, and the first strip that has it.
+    type Part = (Words<N>, [usize; 2]);
 
     unsafe fn part(&self, place: Place<'_>, range: Range<usize>) -> Option<Self::Part> {
-        let Place { grain, scratch, .. } = place;
-        // SAFETY: the caller's promise is passed on.
-        unsafe {
-            let load = |strip| self.operands.source.load(strip, grain, scratch).cast();
-            let mut strip = range.clone();
-            if range.len() > grain.strip {
-                let totals = grain
-                    .strips_of(range)
-                    .map(|strip| (self.folder.total(load(strip.clone()), strip.len()), strip));
-                strip = totals
-                    .reduce(|best, next| if self.is_beaten(best.0, next.0) { next } else { best })?
-                    .1;
-            }
-            let (last, folds) = (strip.len().checked_sub(1)?, grain.buffer(scratch, SPARE).cast());
-            self.folder.scan(load(strip.clone()), folds, strip.len(), None);
-            let changes = self.equality.heads(self.items(folds, strip.len()), 0..strip.len());
-            Some((*folds.add(last), strip.start + changes.last_up_to(last)?))
-        }
+        place.grain.strips_of(range).fold(None, |best, strip| {
+            // SAFETY: the caller's promise is passed on.
+            let total = unsafe {
+                let values = self.operands.source.load(strip.clone(), place.grain, place.scratch);
+                self.folder.total(values.cast(), strip.len())
+            };
+            self.join(best, Some((total, [strip.start, strip.end])))
+        })
     }
 
     fn join(&self, earlier: Option<Self::Part>, later: Option<Self::Part>) -> Option<Self::Part> {
-        match (earlier, later) {
-            (Some(first), Some(second)) if self.is_beaten(first.0, second.0) => later,
-            _ => earlier.or(later),
-        }
+        let (Some((first, _)), Some((second, _))) = (earlier, later) else { return earlier.or(later) };
+        let best = self.folder.join(first, second);
+        if self.equality.differ(Self::bits(best), Self::bits(first)) { later } else { earlier }
     }
 
     unsafe fn finish(&self, place: Place<'_>, piece: usize, whole: Option<Self::Part>) {
         // SAFETY: the caller's promise is passed on.
-        unsafe { self.write(place, piece..piece + 1, |_| Some(whole?.1)) }
+        unsafe {
+            let position = whole.and_then(|(best, [start, end])| {
+                let values = self.operands.source.load(start..end, place.grain, place.scratch);
+                Some(start + self.equality.find(values, end - start, Self::bits(best))?)
+            });
+            self.write(place, piece..piece + 1, |_| position);
+        }
     }
 
     unsafe fn batch(&self, place: Place<'_>, batch: Range<usize>) {
@@ -152,7 +138,8 @@ impl<const N: usize> Reducer for Along<'_, N> {
             let (strip, folds, mut changes) =
                 place.scan(self.folder, &self.operands.source, batch.clone());
             if !strip.is_empty() {
-                let items = self.items(folds, strip.len());
+                let (len, size, dtype) = (strip.len(), 4 * N, self.dtype);
+ let items = Items { start: folds.cast(), step: size as isize, len, size, dtype };
                 changes = changes.zip(&self.equality.heads(items, 0..strip.len()), |a, b| a | b);
             }
             self.write(place, batch, |span| {
@@ -343,7 +330,7 @@ impl Method for ArgReduce {
         let Builtin { op, dtype, .. } = self.fold;
         match &self.tiles {
             Some(tiles) => format!("compared as {dtype}, {tiles}"),
-            None => format!("finds where the running {op} in {dtype} last changes"),
+            None => format!("folds the {op} in {dtype}, and then looks for it"),
         }
     }
 }

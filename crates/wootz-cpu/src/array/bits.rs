@@ -8,7 +8,7 @@ use wootz_core::DType;
 use super::items::Items;
 use crate::Isa;
 use crate::simd::{inlined, vectorised, with_simd};
-use crate::strip::keep_rolled;
+use crate::strip::{keep_rolled, with_word};
 
 /// The most items in a strip.
 pub(super) const MAX_STRIP: usize = 1024;
@@ -22,7 +22,9 @@ pub(super) type Marker<'a> = &'a (dyn Fn(Range<usize>) -> Bits + Sync);
 
 impl Bits {
     /// Asks `test` once about each index below `count`, in a loop that the compiler vectorises.
-    /// `isa` is one that the processor has.
+    ///
+    /// # Safety
+    /// The processor has the instructions.
     #[inline(always)]
     pub unsafe fn from_test(isa: Isa, count: usize, test: impl Fn(usize) -> bool + Copy) -> Self {
         let mut bits = Self::default();
@@ -163,7 +165,7 @@ pub(super) struct Equality {
 /// Evaluates `$body` with `$word` standing for the unsigned integer of `$size` bytes.
 macro_rules! with_unsigned {
     ($size:expr, $word:ident => $body:expr) => {
-        crate::strip::with_word!($size, $word => $body; 1 => u8, 2 => u16, 4 => u32, _ => u64)
+        with_word!($size, $word => $body; 1 => u8, 2 => u16, 4 => u32, _ => u64)
     };
 }
 
@@ -209,6 +211,22 @@ impl Equality {
                 Bits::from_test(self.isa, flags.len, test)
             })
         }
+    }
+
+    /// The first of these packed keys that is the same as `wanted`.
+    ///
+    /// # Safety
+    /// They are readable, of this type, which is an accumulator, and a strip at most.
+    pub unsafe fn find(&self, keys: *const u8, count: usize, wanted: u64) -> Option<usize> {
+        with_word!(self.size, Word => {
+            let (keys, wanted) = (keys.cast::<Word>(), wanted as Word);
+            let (magnitude, greatest) = (self.magnitude as Word, self.greatest as Word);
+            // SAFETY: the caller vouches for the keys.
+            unsafe {
+                let test = inlined!(move |at| !differ!(*keys.add(at), wanted, magnitude, greatest));
+                Bits::from_test(self.isa, count, test).first()
+            }
+        }; 4 => u32, _ => u64)
     }
 
     /// Which keys in `range` are the first of a run.

@@ -9,7 +9,8 @@ use wootz_core::array::{ArrayProblem, Role, Sequences};
 use super::bits::MAX_STRIP;
 use super::folder::{Folder, NEAR_CHUNKS, Value};
 use super::items::{Items, Rows};
-use super::line::{Line, Sink, Source, Target};
+use super::line::{Line, Source};
+use super::sink::{Sink, Target};
 use super::relay::{Grain, Relay};
 use super::scan::Start;
 use crate::backend::Machine;
@@ -249,6 +250,7 @@ impl<T: Value> Block<'_, T> {
             target = target.streamed(machine, results.count() * tiles.len);
         }
         let range = self.steps.start * width..self.steps.end * width;
+        target.map_ahead(range.clone(), target.line.len, machine.team.threads());
         let mut sink = target.sink(range, self.grain, self.buffer(Source::BUFFERS).cast());
         // SAFETY: the caller's promise is passed on.
         unsafe {

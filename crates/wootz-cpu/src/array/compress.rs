@@ -14,30 +14,32 @@ pub(super) unsafe fn compress(
     size: usize,
     [count, chosen]: [usize; 2],
     bits: &Bits,
-    mut from: *const u8,
+    from: *const u8,
     mut to: *mut u8,
 ) {
-    let mut rest = *bits;
     // SAFETY: the caller's promise is passed on, and no bit lies past the items.
     unsafe {
         if chosen == count {
             return to.copy_from_nonoverlapping(from, count * size);
         }
-        #[cfg(target_arch = "x86_64")]
-        if isa != Isa::Portable && matches!(size, 1 | 2 | 4 | 8) && 64 * chosen >= count {
-            let words = &bits.0[..count / 64];
-            to = match isa {
-                Isa::Avx512 => x86::avx512(size, words, from, to),
-                _ => x86::avx2(size, words, from, to),
-            };
+        // Whole words of bits go through registers, unless few are set.
+        let suits_registers = matches!(size, 1 | 2 | 4 | 8) && 32 * chosen >= count;
+        let (words, mut rest) = (&bits.0[..count / 64], *bits);
+        let end = match isa {
+            _ if !suits_registers => None,
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => Some(x86::avx512(size, words, from, to)),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => Some(x86::avx2(size, words, from, to)),
+            _ => None,
+        };
+        if let Some(end) = end {
             if count.is_multiple_of(64) {
                 return;
             }
-            rest = Bits::default();
-            rest.0[0] = bits.0[words.len()];
-            from = from.add(words.len() * 64 * size);
+            to = end;
+            rest.0[..words.len()].fill(0);
         }
-        let _ = (isa, &mut rest, &mut from);
         let mut each = |size: usize| {
             rest.for_each(|at| {
                 to.copy_from_nonoverlapping(from.add(at * size), size);
@@ -54,6 +56,8 @@ pub(super) unsafe fn compress(
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;
+
+    use crate::array::line::prefetch_ahead;
 
     /// For each byte, the numbers of its set bits, one to a byte.
     static SET_BITS: [u64; 256] = {
@@ -76,6 +80,9 @@ mod x86 {
         for word in words {
             for register in 0..64 / LANES {
                 let bits = (word >> (register * LANES)) as usize & ((1 << LANES) - 1);
+                if (register * LANES * SIZE).is_multiple_of(64) {
+                    prefetch_ahead(from);
+                }
                 step(bits, from, to);
                 from = from.wrapping_add(LANES * SIZE);
                 to = to.wrapping_add(bits.count_ones() as usize * SIZE);

@@ -8,6 +8,7 @@ use wootz_core::{BinaryOp, Element};
 
 use super::bits::Bits;
 use super::folder::{Folder, Words, join_words};
+use super::line::prefetch_ahead;
 use crate::simd::{MAX_LANES, Simd, Vector, inlined, intrinsics, vectorised};
 use crate::strip::{Fold, keep_rolled};
 
@@ -28,18 +29,19 @@ unsafe fn cast<A, B>(from: A) -> B {
     unsafe { transmute_copy(&from) }
 }
 
-/// For each 32-bit lane, the number of the one `distance` below it.
+/// For each 32-bit lane, the number of the one `distance` below it. The compiler is not shown
+/// them, as it would choose slower shuffles.
 #[inline(always)]
 fn lanes_below(distance: usize) -> [i32; 16] {
-    const NUMBERS: [i32; 24] =
+    static NUMBERS: [i32; 24] =
         [0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
-    *NUMBERS[8 - distance..].first_chunk().expect("a distance is at most 8")
+    *NUMBERS[keep_rolled(8 - distance).min(8)..].first_chunk().expect("16 are left")
 }
 
 impl Shuffle for __m512 {
     intrinsics! {
         fn up(self, distance: usize) -> Self { _mm512_permutexvar_ps(cast(lanes_below(distance)), self) }
-        fn spread_last(self) -> Self { _mm512_permutexvar_ps(_mm512_set1_epi32(15), self) }
+        fn spread_last(self) -> Self { _mm512_permutexvar_ps(_mm512_set1_epi32(keep_rolled(15) as i32), self) }
         fn blend(self, bits: u64, other: Self) -> Self { _mm512_mask_blend_ps(bits as u16, other, self) }
         fn add_integers(self, other: Self) -> Self { cast(_mm512_add_epi32(cast(self), cast(other))) }
     }
@@ -48,7 +50,7 @@ impl Shuffle for __m512 {
 impl Shuffle for __m512d {
     intrinsics! {
         fn up(self, distance: usize) -> Self { cast(cast::<_, __m512>(self).up(2 * distance)) }
-        fn spread_last(self) -> Self { _mm512_permutexvar_pd(_mm512_set1_epi64(7), self) }
+        fn spread_last(self) -> Self { _mm512_permutexvar_pd(_mm512_set1_epi64(keep_rolled(7) as i64), self) }
         fn blend(self, bits: u64, other: Self) -> Self { _mm512_mask_blend_pd(bits as u8, other, self) }
         fn add_integers(self, other: Self) -> Self { cast(_mm512_add_epi64(cast(self), cast(other))) }
     }
@@ -57,7 +59,7 @@ impl Shuffle for __m512d {
 impl Shuffle for __m256 {
     intrinsics! {
         fn up(self, distance: usize) -> Self { _mm256_permutevar8x32_ps(self, cast(lanes_below(distance))) }
-        fn spread_last(self) -> Self { _mm256_permutevar8x32_ps(self, _mm256_set1_epi32(7)) }
+        fn spread_last(self) -> Self { _mm256_permutevar8x32_ps(self, _mm256_set1_epi32(keep_rolled(7) as i32)) }
         fn blend(self, bits: u64, other: Self) -> Self {
             let to_sign = _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24);
             _mm256_blendv_ps(other, self, cast(_mm256_sllv_epi32(_mm256_set1_epi32(bits as i32), to_sign)))
@@ -106,7 +108,7 @@ impl<S: Simd, V: Shuffle, F: Fold> Wide<S, V, F> {
             }
         }
 
-        fn scan_register(values: V, heads: u64, carry: V) -> V {
+        fn scan_register(values: V, heads: u64) -> V {
             // A set bit marks a lane with no head in the `distance` lanes up to it.
             let (mut folds, mut open) = (values, !heads & !1);
             for step in 0..MAX_LANES.ilog2() {
@@ -115,7 +117,7 @@ impl<S: Simd, V: Shuffle, F: Fold> Wide<S, V, F> {
                     open &= open << (1 << step);
                 }
             }
-            Self::join(carry, folds).blend(heads.wrapping_sub(1) & !heads, folds)
+            folds
         }
     }
 
@@ -158,6 +160,7 @@ impl<S: Simd, V: Shuffle, F: Fold, const N: usize> Folder<Words<N>> for Wide<S, 
                 let (mut folds, mut at) = ([Self::identity(); 4], 0);
                 while at + 4 * V::LANES <= count {
                     for (index, fold) in folds.iter_mut().enumerate() {
+                        prefetch_ahead(from.add(at + index * V::LANES));
                         *fold = Self::join(*fold, V::load(from.add(at + index * V::LANES)));
                     }
                     at = keep_rolled(at + 4 * V::LANES);
@@ -189,15 +192,21 @@ impl<S: Simd, V: Shuffle, F: Fold, const N: usize> Folder<Words<N>> for Wide<S, 
         unsafe {
             vectorised!(S, move {
                 let mut carry = Self::identity();
-                let mut step = inlined!(|values, heads| {
-                    let folds = Self::scan_register(values, heads, carry);
-                    carry = folds.spread_last();
-                    folds
-                });
                 match heads {
-                    None => Self::map(from, to, count, inlined!(|_, values| step(values, 0))),
+                    None => Self::map(from, to, count, inlined!(|at: usize, values| {
+                        prefetch_ahead(from.add(at));
+                        let (folds, before) = (Self::scan_register(values, 0), carry);
+                        // The next register waits only for this one join.
+                        carry = Self::join(before, folds.spread_last());
+                        Self::join(before, folds)
+                    })),
                     Some(Bits(words)) => Self::map(from, to, count, inlined!(|at: usize, values| {
-                        step(values, words[at / 64 % words.len()] >> (at % 64))
+                        prefetch_ahead(from.add(at));
+                        let heads = words[at / 64 % words.len()] >> (at % 64);
+                        let folds = Self::scan_register(values, heads);
+                        let folds = Self::join(carry, folds).blend(heads.wrapping_sub(1) & !heads, folds);
+                        carry = folds.spread_last();
+                        folds
                     })),
                 }
             })

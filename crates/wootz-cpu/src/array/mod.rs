@@ -19,6 +19,7 @@ mod relay;
 mod runs;
 mod scan;
 mod select;
+mod sink;
 
 use wootz_core::array::{Algorithm, ArrayProblem, Role};
 use wootz_core::{Arguments, Executable, PlanOptions, Result, Stream};

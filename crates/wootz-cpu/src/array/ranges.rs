@@ -12,7 +12,7 @@ use wootz_core::array::Role;
 
 use super::Method;
 use super::items::{Items, Run};
-use super::line::{Sink, Target};
+use super::sink::{Sink, Target};
 use super::relay::Grain;
 use crate::backend::Machine;
 use crate::hardware::LINE;
@@ -173,32 +173,17 @@ impl Method for Copies {
         let arrays = run
             .find_input(Role::Values)
             .map(|values| [values.first, run.output(Role::Values).first]);
-        let size = arrays.map_or(1, |[values, _]| values.size.max(1));
+        let [values, output] = arrays.unwrap_or([Items { size: 1, ..lengths }; 2]);
+        let size = values.size.max(1);
         let overhead = OVERHEAD.div_ceil(size as u64);
         // SAFETY: the caller vouches for the operands and the buffers, and a range that leaves
-        // its array is taken for an empty one.
+        // its array is skipped.
         unsafe {
-            let sides = move |index| -> [Items; 2] {
-                let (starts, length) =
-                    ([begins.offset(index), targets.offset(index)], lengths.offset(index).max(0));
-                let Some(arrays) = arrays else {
-                    let buffer = |address| std::ptr::with_exposed_provenance_mut(address as usize);
-                    let bytes = Items { len: length as usize, size: 1, ..lengths };
-                    return starts.map(|address| bytes.packed_at(buffer(address)));
-                };
-                let fits = |side: usize| {
-                    starts[side] >= 0 && starts[side] + length <= arrays[side].len as i128
-                };
-                let is_inside = fits(0) && fits(1);
-                [0, 1].map(|side| match is_inside {
-                    true => {
-                        arrays[side].slice(starts[side] as usize..(starts[side] + length) as usize)
-                    }
-                    false => arrays[side].slice(0..0),
-                })
-            };
-            let layout =
-                Layout::new(machine, lengths.len, |index| sides(index)[0].len as u64 + overhead)?;
+            // Negative numbers wrap to ones that lie past every array.
+            let read = move |offsets: Items, index| offsets.offset(index) as u64;
+            let longest = if arrays.is_some() { values.len.min(output.len) } else { isize::MAX as usize };
+            let length = move |index| Some(read(lengths, index)).filter(|&len| len <= longest as u64).unwrap_or(0);
+            let layout = Layout::new(machine, lengths.len, move |index| length(index) + overhead)?;
             let total = usize::try_from(layout.total()).unwrap_or(usize::MAX);
             let job = machine.team.job(total, 0.06 * total as f64 * size as f64, 0);
             machine.team.run(job, &|worker| {
@@ -207,12 +192,17 @@ impl Method for Copies {
                     let (mut index, skip) = layout.find(own.start as u64);
                     let (mut skip, mut left) = (skip as usize, own.len());
                     while left > 0 {
-                        let [from, to] = sides(index);
-                        let part = skip..from.len.min(skip + left);
-                        if !part.is_empty() {
-                            from.slice(part.clone()).copy_to(to.slice(part));
+                        let (len, begin, target) = (length(index), read(begins, index), read(targets, index));
+                        let count = (len as usize).saturating_sub(skip).min(left);
+                        let fits = |start, array: Items| start <= array.len as u64 - len;
+                        if arrays.is_none() && count > 0 {
+                            let byte = |address| std::ptr::with_exposed_provenance_mut::<u8>(address as usize + skip);
+                            byte(target).copy_from_nonoverlapping(byte(begin), count);
+                        } else if count > 0 && fits(begin, values) && fits(target, output) {
+                            let part = |start, array: Items| array.slice(start as usize + skip..start as usize + skip + count);
+                            part(begin, values).copy_to(part(target, output));
                         }
-                        left = left.saturating_sub(from.len + overhead as usize - skip);
+                        left = left.saturating_sub((len + overhead) as usize - skip);
                         (index, skip) = (index + 1, 0);
                     }
                 }

@@ -14,7 +14,8 @@ use super::bits::{Bits, Equality, Marker};
 use super::columns::{ColumnScan, Tiles};
 use super::folder::{Builtin, Carry, Folder, Value, with_folder};
 use super::items::Run;
-use super::line::{Sink, Source, Target};
+use super::line::{Source};
+use super::sink::{Sink, Target};
 use super::pieces::Pieces;
 use super::relay::{Grain, MAX_STRIPS, Relay};
 use crate::backend::Machine;
@@ -96,7 +97,7 @@ impl<T: Value> Scan<'_, T> {
         Relay::new(Carry::NONE).run(machine, job, |relay, worker| unsafe {
             match job.threads {
                 1 => self.work_alone(&grain, worker.scratch),
-                _ => self.work_in_turn(&grain, relay, worker),
+                threads => self.work_in_turn(&grain, threads, relay, worker),
             }
         })?;
         Ok(())
@@ -122,7 +123,7 @@ impl<T: Value> Scan<'_, T> {
 
     /// Each strip of one chunk goes out just before that of the next comes in to take its place,
     /// so that memory is read and written at the same time.
-    unsafe fn work_in_turn(&self, grain: &Grain, relay: &Relay<Carry<T>>, worker: &mut Worker<'_>) {
+    unsafe fn work_in_turn(&self, grain: &Grain, threads: usize, relay: &Relay<Carry<T>>, worker: &mut Worker<'_>) {
         let (scratch, mut leaving) = (worker.scratch, None::<Leaving<'_, T>>);
         let mut heads = SmallVec::<[Option<Bits>; MAX_STRIPS]>::from_elem(None, grain.strips);
         loop {
@@ -147,6 +148,7 @@ impl<T: Value> Scan<'_, T> {
             let join = |earlier, later| self.folder.join_some(earlier, later);
             let carried = relay
                 .pass(chunk, |carry| carry.pass(chunk, progress.has_head, progress.tail, join));
+            self.target.map_ahead(grain.chunk(chunk), grain.span.end, threads);
             leaving = Some(self.leaving(grain, chunk, carried, scratch));
         }
     }

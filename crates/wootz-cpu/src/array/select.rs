@@ -12,7 +12,8 @@ use super::Method;
 use super::bits::{Bits, Equality, Marker};
 use super::compress::compress;
 use super::items::{Items, Run};
-use super::line::{Sink, Source, Target};
+use super::line::{Source};
+use super::sink::{Sink, Target};
 use super::relay::{Grain, MAX_STRIPS, Relay};
 use crate::backend::Machine;
 
@@ -95,6 +96,7 @@ impl<'a> Marks<'a> {
                 });
             }
         }
+        target.map_ahead(at..at + self.count, expected as usize, machine.team.threads());
     }
 }
 

@@ -116,3 +116,36 @@ fn the_thread_count_changes_no_bit() {
         assert!(others.iter().all(|bits| *bits == first), "{problem}");
     }
 }
+
+#[test]
+fn samples_at_and_beside_each_edge_fall_into_the_right_bin() {
+    let spacings: [fn(f32) -> f32; 5] = [
+        |at| at * 0.1 - 3.0,
+        |at| at + 0.3 * at.sin(),
+        |at| (at / 8.0).exp(),
+        |at| (at / 3.0).floor().powi(2),
+        |at| if at < 90.0 { at } else { f32::INFINITY },
+    ];
+    for (spacing, bins) in spacings.into_iter().flat_map(|spacing| [1, 90, 600].map(|bins| (spacing, bins))) {
+        let edges = Vec::from_iter((0..=bins).map(|at| spacing(at as f32)));
+        let near = edges.iter().flat_map(|&edge| [edge.next_down(), edge, edge.next_up()]);
+        let samples = Vec::from_iter(near.chain([f32::NAN, f32::MIN, -0.0]).cycle().take(2500));
+        let problem = problems::histogram_by_edges(F32, F32, bins, samples.len());
+        let mut inputs = Inputs::new(&problem, &Data::new(1));
+        inputs.set(Role::Values, &samples);
+        inputs.set(Role::Edges, &edges);
+        for isa in Isa::available() {
+            array::run(&cpu(isa, 1, TYPICAL), &problem, &inputs).unwrap();
+        }
+    }
+}
+
+#[test]
+fn integers_too_large_for_f64_are_binned_exactly() {
+    let problem = problems::histogram_by_edges(U64, U64, 3, 5);
+    let mut inputs = Inputs::new(&problem, &Data::new(1));
+    inputs.set(Role::Values, &[4, 3, 2, 2, 0].map(|below| u64::MAX - below));
+    inputs.set(Role::Edges, &[3, 2, 1, 0].map(|below| u64::MAX - below));
+    let outputs = array::run(&cpu(Isa::Avx512, 1, TYPICAL), &problem, &inputs).unwrap();
+    assert_eq!(outputs.get::<i64>(Role::Count), [1, 2, 1]);
+}

@@ -10,7 +10,7 @@ use wootz_core::array::{ArrayProblem, Bins, Role};
 use wootz_core::{DType, Result};
 
 use self::edges::{Edges, Reader, Stated};
-use self::ruler::{MAX_BINS, Ruler, Sample};
+use self::ruler::{MAX_BINS, Ruler, Sample, cells_for};
 use super::Method;
 use super::items::{Items, Run};
 use super::line::Source;
@@ -30,7 +30,7 @@ const BLOCK: usize = 256;
 /// How a sample finds its counter.
 #[derive(Clone, Copy, PartialEq)]
 enum Way {
-    /// Each value of a byte has one, and finds its bin at the end.
+    /// Each value of a byte has one, and finds its bin at the end, which a long row repays.
     Bytes,
     /// By a [`Ruler`] of this type.
     Ruled(DType),
@@ -51,7 +51,8 @@ pub(super) struct Histogram {
     copies: usize,
     /// The counters in a copy, with padding.
     counters: usize,
-    /// The bytes of a row's counters and thresholds.
+    cells: usize,
+    /// The bytes of a row's counters and ruler.
     table: usize,
     /// Whether the tables are too large for the threads' scratch.
     takes_workspace: bool,
@@ -63,16 +64,17 @@ impl Histogram {
         let (values, count) = (problem.input(Role::Values), problem.output(Role::Count).len);
         let (len, rows, dtype) = (values.len, problem.row_count(), values.dtype);
         let mut way = match dtype {
-            _ if dtype.size() == 1 && len >= 4 * machine.caches.l1 / 32 => Way::Bytes,
+            _ if dtype.size() == 1 && len >= machine.caches.l1 => Way::Bytes,
             _ if len < count / 8 || count > MAX_BINS => Way::Bisected,
             _ if (dtype.size() < 4 || dtype == DType::F32) && count <= 1 << 16 => {
                 Way::Ruled(DType::F32)
             }
             _ => Way::Ruled(DType::F64),
         };
+        let cells = cells_for(count, len);
         let (slots, thresholds) = match way {
             Way::Bytes => (256, 0),
-            Way::Ruled(dtype) => (count + 2, (count + 1) * dtype.size()),
+            Way::Ruled(dtype) => (count + 2, (count + 1) * dtype.size() + 4 * cells),
             Way::Bisected => (0, 0),
         };
         // An odd number of lines keeps the copies of one counter in different sets of the cache.
@@ -98,7 +100,7 @@ impl Histogram {
             }
         }
         // A part must repay its tables, and no counter may overflow.
-        let repaid = if way == Way::Bisected { len } else { len / (8 * slots) };
+        let repaid = if way == Way::Bisected { len } else { len / (2 * slots) };
         let ample = (len / (512 * slots.max(1))).max(machine.team.threads());
         let parts =
             tasks.div_ceil(groups.max(1)).min(repaid).min(ample).max(len.div_ceil(1 << 31)).max(1);
@@ -121,6 +123,7 @@ impl Histogram {
             parts,
             copies,
             counters,
+ cells,
             table,
             takes_workspace,
             job,
@@ -177,7 +180,7 @@ impl Histogram {
                     if is_stale && matches!(self.way, Way::Ruled(_)) {
                         let (edges, dtype) = (self.edges(run, row), values.first.dtype);
                         let room = counters(member).add(self.copies * self.counters).cast();
-                        let new = || Ruler::new(&edges, dtype.is_integral(), room);
+                        let new = || Ruler::new(machine.isa, &edges, dtype.is_integral(), self.cells, room);
                         rulers[member] = (!edges.need_integers(dtype)).then(new);
                     }
                     if self.way != Way::Bisected {

@@ -4,6 +4,11 @@
 //! Where the edges are even or nearly so, a linear function finds the nearest one, and tells on
 //! which side of it nearly every sample lies. That function never descends, so trying it at the
 //! edges proves it for all samples. The doubtful few are compared with the edge itself.
+//!
+//! Other edges are sorted into even cells, by value or by logarithm, and a sample bisects only as
+//! many as the fullest cell has.
+
+use std::hint::select_unpredictable;
 
 use super::edges::Edges;
 use crate::Isa;
@@ -22,10 +27,15 @@ pub(super) trait Sample: Real {
     fn low_bits(self) -> u32;
     fn after(self) -> Self;
     fn before(self) -> Self;
+    /// An integer that rises with the value.
+    fn order(self) -> i64;
+    fn from_order(order: i64) -> Self;
+    /// Of a number that is not negative, on some scale.
+    fn rough_logarithm(self) -> Self;
 }
 
 macro_rules! samples {
-    ($($float:ty),*) => {$(
+    ($($float:ty: $signed:ty),*) => {$(
         #[allow(clippy::unnecessary_cast)]
         impl Sample for $float {
             const ROUNDER: Self = 1.5 / Self::EPSILON;
@@ -40,24 +50,38 @@ macro_rules! samples {
             fn after(self) -> Self { self.next_up() }
             #[inline(always)]
             fn before(self) -> Self { self.next_down() }
+            #[inline(always)]
+            fn order(self) -> i64 {
+                let magnitude = self.abs().to_bits() as i64;
+                if self < 0.0 { -magnitude } else { magnitude }
+            }
+            fn from_order(order: i64) -> Self { Self::from_bits(order.abs() as _).copysign(order as Self) }
+            #[inline(always)]
+            fn rough_logarithm(self) -> Self { (self.to_bits() >> (<$signed>::BITS - 32)) as i32 as Self }
         }
     )*};
 }
-samples!(f32, f64);
+samples!(f32: i32, f64: i64);
 
-/// How far from its place on an even scale an edge may be, in bins.
+/// How far below its place on an even scale an edge may be, in bins.
 const REACH: f64 = 0.4375;
 
 #[derive(Clone, Copy)]
 struct Scale<T> {
     low: T,
     factor: T,
-    /// The number of bins.
     most: T,
 }
 
 impl<T: Sample> Scale<T> {
-    /// The edge that is nearest, and how far past it the sample is. NaN is far below the first.
+    /// From 0 at `low` to `most` at `high`. If those are no range, everything is at 0.
+    fn new(low: T, high: T, most: usize) -> Self {
+        let factor = T::nearest(most as f64 / (high.wide() - low.wide()));
+        let rises = factor > T::default() && factor.wide().is_finite();
+        Self { low, factor: if rises { factor } else { T::default() }, most: T::nearest(most as f64) }
+    }
+
+    /// The whole number that is nearest, and how far past it the sample is. NaN is far below the first.
     #[inline(always)]
     fn place(self, sample: T) -> (u32, T) {
         let (place, least) = ((sample - self.low) * self.factor, T::nearest(-REACH));
@@ -69,40 +93,61 @@ impl<T: Sample> Scale<T> {
 }
 
 #[derive(Clone, Copy)]
+enum Guess<T> {
+    /// How far past its edge a sample is at least if it has reached it, and at most if not.
+    Even { reached: T, unreached: T },
+    Cells {
+        is_logarithmic: bool,
+        /// For each cell, the first of the `window` edges that a sample in it may not have reached.
+        starts: *const u32,
+        window: u32,
+    },
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct Ruler<T> {
     /// For each edge, the least sample that has reached it.
     thresholds: *const T,
     bins: u32,
-    /// With a scale, how far past its edge a sample is if it may have reached it, and at most if
-    /// it may not have.
-    even: Option<(Scale<T>, [T; 2])>,
+    scale: Scale<T>,
+    guess: Guess<T>,
+}
+
+/// The cells for so many bins, when these samples share the cost of making them.
+pub(super) fn cells_for(bins: usize, samples: usize) -> usize {
+    (4 * bins).min(bins.max(4096)).min(samples / 16).max(1)
 }
 
 impl<T: Sample> Ruler<T> {
-    /// Writes the thresholds to `room`. `f32` serves for at most 2^21 bins.
+    /// `f32` serves for at most 2^21 bins and cells.
     ///
     /// # Safety
-    /// The edges are readable, and `room` holds one value for each while the ruler is used.
-    pub unsafe fn new(edges: &Edges, are_samples_whole: bool, room: *mut T) -> Self {
+    /// The edges are readable, and the processor has the instructions. While the ruler is used,
+    /// `room` holds a `T` for each edge, and then a `u32` for each cell.
+    pub unsafe fn new(isa: Isa, edges: &Edges, are_samples_whole: bool, cells: usize, room: *mut T) -> Self {
         let bins = edges.bins;
-        // SAFETY: the caller's promise is passed on, and the slice is made once it is written.
-        let thresholds = unsafe {
+        // SAFETY: the caller's promise is passed on, and each slice is made once it is written.
+        unsafe {
             for index in 0..=bins {
-                let (edge, is_included) = (edges.get(index), edges.closed && index == bins);
+                let edge = edges.get(index);
                 let near = T::nearest(edge);
-                room.add(index).write(match near.wide() {
-                    f64::INFINITY if is_included && edge == f64::INFINITY => T::nearest(f64::NAN),
-                    wide if wide < edge || (is_included && wide == edge) => near.after(),
-                    _ => near,
-                });
+                room.add(index).write(select_unpredictable(near.wide() < edge, near.after(), near));
             }
-            std::slice::from_raw_parts(room.cast_const(), bins + 1)
-        };
-        let (low, high) = (thresholds[0], thresholds[bins]);
-        let factor = T::nearest(bins as f64 / (high.wide() - low.wide()));
-        let scale = Scale { low, factor, most: T::nearest(bins as f64) };
-        let even = doubts(scale, thresholds, are_samples_whole).map(|doubts| (scale, doubts));
-        Self { thresholds: room, bins: bins as u32, even }
+            let thresholds = std::slice::from_raw_parts_mut(room, bins + 1);
+            let (scale, last) = (Scale::new(thresholds[0], thresholds[bins], bins), thresholds[bins]);
+            if edges.closed && last.wide() == edges.get(bins) {
+                // Nothing reaches NaN.
+                thresholds[bins] = if last.wide() == f64::INFINITY { T::nearest(f64::NAN) } else { last.after() };
+            }
+            let thresholds = &*thresholds;
+            let even = with_simd!(isa, S => vectorised!(S, move prove_even(scale, thresholds, are_samples_whole)));
+            let (scale, guess) = even.map(|guess| (scale, guess)).unwrap_or_else(|| {
+                let starts = room.add(bins + 1).cast::<u32>();
+                starts.write_bytes(0, cells);
+                sort_into_cells(thresholds, std::slice::from_raw_parts_mut(starts, cells))
+            });
+            Self { thresholds: room, bins: bins as u32, scale, guess }
+        }
     }
 
     /// Writes a slot for each sample. None is above `bins + 1`.
@@ -118,56 +163,93 @@ impl<T: Sample> Ruler<T> {
     unsafe fn find(self, samples: &[T], slots: &mut [u32]) {
         // SAFETY: no index is above the number of bins.
         let threshold = |index: u32| unsafe { *self.thresholds.add(index as usize) };
-        let Some((scale, [reached, unreached])) = self.even else {
-            slots.fill(0);
-            let mut candidates = self.bins + 2;
-            while candidates > 1 {
-                let half = candidates / 2;
+        let Self { bins, scale, .. } = self;
+        match self.guess {
+            Guess::Even { reached, unreached } => {
+                let is_doubtful = |(edge, past): (u32, T)| (past >= reached) & (past <= unreached) & (edge < bins);
+                let (top, mut has_doubt) = (threshold(bins), false);
                 for (slot, &sample) in slots.iter_mut().zip(samples) {
-                    *slot += std::hint::select_unpredictable(
-                        sample >= threshold(*slot + half - 1),
-                        half,
-                        0,
-                    );
+                    let (edge, past) = scale.place(sample);
+                    has_doubt |= is_doubtful((edge, past));
+                    let inside = (edge + u32::from(past >= reached)).min(bins);
+                    *slot = if sample >= top { 0 } else { inside };
                 }
-                candidates -= half;
+                if has_doubt {
+                    // A doubtful sample was taken to have reached its edge. The others all look
+                    // at one threshold, which is in the cache.
+                    for (slot, &sample) in slots.iter_mut().zip(samples) {
+                        let place = scale.place(sample);
+                        let edge = select_unpredictable(is_doubtful(place), place.0, 0);
+                        *slot -= u32::from(is_doubtful(place) & (sample < threshold(edge)));
+                    }
+                }
             }
-            return;
-        };
-        let (top, mut has_doubt) = (threshold(self.bins), false);
-        for (slot, &sample) in slots.iter_mut().zip(samples) {
-            let (edge, past) = scale.place(sample);
-            has_doubt |= (past >= reached) & (past <= unreached) & (edge < self.bins);
-            let inside = (edge + u32::from(past >= reached)).min(self.bins);
-            *slot = if sample >= top { 0 } else { inside };
-        }
-        if has_doubt {
-            for (slot, &sample) in slots.iter_mut().zip(samples) {
-                let edge = scale.place(sample).0;
-                *slot = edge + u32::from(sample >= threshold(edge));
+            Guess::Cells { is_logarithmic, starts, window } => {
+                for (slot, &sample) in slots.iter_mut().zip(samples) {
+                    *slot = scale.place(warp(sample, is_logarithmic)).0;
+                }
+                for slot in slots.iter_mut() {
+                    // SAFETY: the scale ends at the last cell.
+                    *slot = unsafe { *starts.add(*slot as usize) };
+                }
+                let mut candidates = window + 1;
+                while candidates > 1 {
+                    let half = candidates / 2;
+                    for (slot, &sample) in slots.iter_mut().zip(samples) {
+                        *slot += select_unpredictable(sample >= threshold(*slot + half - 1), half, 0);
+                    }
+                    candidates -= half;
+                }
             }
         }
     }
 }
 
-/// The two bounds of [`Ruler::even`], if every threshold is near its place on the scale.
-fn doubts<T: Sample>(scale: Scale<T>, thresholds: &[T], are_samples_whole: bool) -> Option<[T; 2]> {
-    let [mut reached, mut unreached] = [1.0, -1.0].map(T::nearest);
-    for (index, &threshold) in (0..).zip(thresholds) {
-        let past = |sample| {
-            Some(scale.place(sample)).filter(|place| place.0 == index).map(|place| place.1)
-        };
-        past(threshold).filter(|past| past.wide().abs() < REACH)?;
-        // The last threshold is compared by itself.
-        if index as usize + 1 < thresholds.len() {
-            let (mut first, mut previous) = (threshold, threshold.before());
-            if are_samples_whole {
-                (first, previous) =
-                    (T::nearest(first.wide().ceil()), T::nearest(previous.wide().floor()));
-            }
-            reached = past(first).filter(|&past| past < reached).unwrap_or(reached);
-            unreached = past(previous).filter(|&past| past > unreached).unwrap_or(unreached);
+/// Fails unless every threshold is near its place on the scale.
+#[inline(always)]
+fn prove_even<T: Sample>(scale: Scale<T>, thresholds: &[T], are_samples_whole: bool) -> Option<Guess<T>> {
+    // The last threshold is compared by itself, and only has to lie past the others' places.
+    let (&top, inner) = thresholds.split_last()?;
+    let mut is_even = scale.place(top).0 as usize == inner.len();
+    // Unlike those of floats, the extremes of integers are vectorised.
+    let [mut reached, mut unreached] = [1.0, -1.0].map(|far| T::nearest(far).order());
+    for (index, &threshold) in (0..).zip(inner) {
+        let (edge, past) = scale.place(threshold);
+        is_even &= (edge == index) & (past > T::nearest(-REACH));
+        let (mut first, mut previous) = (threshold, threshold.before());
+        if are_samples_whole {
+            (first, previous) = (T::nearest(first.wide().ceil()), T::nearest(previous.wide().floor()));
         }
+        let (first, previous) = (scale.place(first), scale.place(previous));
+        reached = reached.min(if first.0 == index { first.1.order() } else { i64::MAX });
+        unreached = unreached.max(if previous.0 == index { previous.1.order() } else { i64::MIN });
     }
-    Some([reached, unreached])
+    is_even.then(|| Guess::Even { reached: T::from_order(reached), unreached: T::from_order(unreached) })
+}
+
+/// A function that never descends, and takes NaN for the least.
+#[inline(always)]
+fn warp<T: Sample>(sample: T, is_logarithmic: bool) -> T {
+    let positive = if sample > T::default() { sample } else { T::default() };
+    if is_logarithmic { positive.rough_logarithm() } else { sample }
+}
+
+/// Fills `starts` for whichever kind of cells parts the thresholds better.
+fn sort_into_cells<T: Sample>(thresholds: &[T], starts: &mut [u32]) -> (Scale<T>, Guess<T>) {
+    let (edges, last_cell) = (thresholds.len(), starts.len() - 1);
+    let mut count = |is_logarithmic: bool| {
+        // The outer edges are often far away, or infinite.
+        let [low, high] = [1, edges - 2].map(|index| warp(thresholds[index], is_logarithmic));
+        let scale = Scale::new(low, high, last_cell);
+        starts.fill(0);
+        for &threshold in thresholds {
+            let cell = scale.place(warp(threshold, is_logarithmic)).0 as usize;
+            starts[if threshold.wide().is_nan() { last_cell } else { cell }] += 1;
+        }
+        (scale, starts.iter().copied().max().unwrap_or(0))
+    };
+    let is_logarithmic = count(true).1 < count(false).1;
+    let (scale, window) = count(is_logarithmic);
+    starts.iter_mut().fold(0, |start, cell| start + std::mem::replace(cell, start.min(edges as u32 - window)));
+    (scale, Guess::Cells { is_logarithmic, starts: starts.as_ptr(), window })
 }

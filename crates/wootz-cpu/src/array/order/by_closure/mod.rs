@@ -9,13 +9,12 @@ use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use wootz_core::{DType, Error, Result, invalid};
+use wootz_core::{Error, Result};
 
 use self::records::Records;
 use super::{each_long, longest_alone};
 use crate::Cpu;
-use crate::array::items::Items;
-use crate::array::pieces::Pieces;
+use crate::array::closures::check_len;
 use crate::threads::Shared;
 
 /// About how long one comparison and move takes, in nanoseconds.
@@ -187,35 +186,6 @@ impl Cpu {
             }
         })
     }
-
-    /// Calls `work` with ranges that cover `steps`, each of which takes this many nanoseconds.
-    fn share(&self, steps: usize, time: f64, work: &(dyn Fn(Range<usize>) + Sync)) -> Result<()> {
-        let job = self.machine.team.job(steps, steps as f64 * time, 0);
-        self.machine.team.run(job, &|worker| {
-            while let Some(task) = worker.claim() {
-                work(job.steps_of(task, steps));
-            }
-        })
-    }
-
-    /// The result must not outlive the offsets.
-    fn pieces_at(&self, offsets: Option<&[usize]>, len: usize) -> Result<Pieces> {
-        let Some(offsets) = offsets else {
-            return Ok(Pieces { count: 1, len, segments: None, has_gaps: false });
-        };
-        let count = offsets.len().checked_sub(1).ok_or_else(|| invalid!("there are no offsets"))?;
-        let (size, start) = (size_of::<usize>(), offsets.as_ptr().cast_mut().cast());
-        let dtype = if size == 4 { DType::U32 } else { DType::U64 };
-        let all = Items { start, step: size as isize, len: offsets.len(), size, dtype };
-        // SAFETY: the offsets are borrowed.
-        unsafe {
-            Pieces::segmented(&self.machine, [all.slice(0..count), all.slice(1..count + 1)], len)
-        }
-    }
-}
-
-fn check_len(name: &str, len: usize, wanted: usize) -> Result<()> {
-    if len == wanted { Ok(()) } else { Err(invalid!("the {name} have {len} items, not {wanted}")) }
 }
 
 /// An empty vector with this capacity.
