@@ -4,8 +4,10 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use wootz_core::{Arguments, Backend, DType, PlanOptions, Problem, Scalar, Stream};
+use wootz_core::array::Fold;
+use wootz_core::{Arguments, Backend, DType, PlanOptions, Problem, ReduceOp, Scalar, Stream};
 use wootz_cpu::{Cpu, CpuOptions};
+use wootz_reference::array::problems::{self, Shape};
 use wootz_reference::check;
 use wootz_reference::problems::einsum;
 
@@ -47,18 +49,32 @@ fn the_back_end_is_a_good_guest() {
 }
 
 fn repeated_runs_do_not_allocate() {
-    for (threads, (subscripts, extents)) in
-        [1, 2].into_iter().flat_map(|n| PROBLEMS.map(|one| (n, one)))
+    const LEN: usize = 100_000;
+    let tensors =
+        PROBLEMS.map(|(subscripts, extents)| einsum(subscripts, extents, DType::F32).unwrap());
+    let tensors = tensors.map(|one| (one.bytes(), [one.inputs().len(), 1], Problem::Tensor(one)));
+    let sum = Fold::Builtin(ReduceOp::Sum);
+    let arrays = [
+        problems::scan(sum.clone(), true, DType::F32, DType::F32, Shape::rows(100, LEN / 100)),
+        problems::reduce_by_key(sum, DType::I32, DType::F32, DType::F32, LEN),
+        problems::partition(DType::F32, LEN),
+        problems::histogram(DType::F32, 100, LEN),
+        problems::decode_runs(DType::F32, LEN, LEN),
+    ];
+    let arrays = arrays
+        .map(|one| (one.bytes(), [one.inputs().len(), one.outputs().len()], Problem::Array(one)));
+    for (threads, (bytes, [inputs, outputs], problem)) in
+        [1, 2].into_iter().flat_map(|n| tensors.iter().chain(&arrays).map(move |one| (n, one)))
     {
         let (cpu, stream) = (cpu(threads), Stream::default());
-        let problem = einsum(subscripts, extents, DType::F32).unwrap();
-        let plan = cpu.plan(&Problem::Tensor(problem.clone()), &PlanOptions::default()).unwrap();
-        let [input, output, workspace] = [problem.bytes(), problem.bytes(), plan.workspace_size()]
-            .map(|bytes| cpu.allocate(&stream, bytes).unwrap());
+        let plan = cpu.plan(problem, &PlanOptions::default()).unwrap();
+        let [input, workspace, results @ ..] =
+            [*bytes, plan.workspace_size(), *bytes, *bytes, *bytes]
+                .map(|bytes| cpu.allocate(&stream, bytes).unwrap());
         let arguments = Arguments {
-            inputs: &[input.pointer().cast_const(); 2][..problem.inputs().len()],
-            outputs: &[output.pointer()],
-            scalars: &[Scalar::from(2)],
+            inputs: &[input.pointer().cast_const(); 2][..*inputs],
+            outputs: &results.each_ref().map(|result| result.pointer())[..*outputs],
+            scalars: &[2, 3].map(Scalar::from),
             workspace: workspace.pointer(),
         };
         // SAFETY: each buffer is larger than any operand.
@@ -70,7 +86,11 @@ fn repeated_runs_do_not_allocate() {
             unsafe { plan.run(&stream, &arguments) }.unwrap();
             ALLOCATIONS.load(Relaxed) > before
         });
-        assert!(allocating_runs.count() <= 1 + 4 * (threads - 1), "{subscripts} on {threads}");
+        assert!(
+            allocating_runs.count() <= 1 + 4 * (threads - 1),
+            "{} on {threads}",
+            plan.explain()
+        );
     }
 }
 

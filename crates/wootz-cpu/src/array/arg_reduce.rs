@@ -15,10 +15,10 @@ use super::columns::Tiles;
 use super::folder::{Builtin, Folder, Loops, Words, empty_fold, item_bits};
 use super::items::{Items, Rows, Run};
 use super::line::{Line, Source};
-use super::sink::{Target};
 use super::pieces::Pieces;
 use super::reduce::{Place, Reducer, SPARE};
 use super::relay::Relay;
+use super::sink::Target;
 use crate::Isa;
 use crate::backend::Machine;
 use crate::simd::{vectorised, with_simd};
@@ -75,7 +75,11 @@ struct Along<'a, const N: usize> {
 
 impl<const N: usize> Along<'_, N> {
     fn bits(words: Words<N>) -> u64 {
-        if N == 1 { words[0].into() } else { bytemuck::pod_read_unaligned(bytemuck::cast_slice(&words)) }
+        if N == 1 {
+            words[0].into()
+        } else {
+            bytemuck::pod_read_unaligned(bytemuck::cast_slice(&words))
+        }
     }
 
     /// Writes the results of pieces whose best values are at these positions of the line.
@@ -116,7 +120,9 @@ impl<const N: usize> Reducer for Along<'_, N> {
     }
 
     fn join(&self, earlier: Option<Self::Part>, later: Option<Self::Part>) -> Option<Self::Part> {
-        let (Some((first, _)), Some((second, _))) = (earlier, later) else { return earlier.or(later) };
+        let (Some((first, _)), Some((second, _))) = (earlier, later) else {
+            return earlier.or(later);
+        };
         let best = self.folder.join(first, second);
         if self.equality.differ(Self::bits(best), Self::bits(first)) { later } else { earlier }
     }
@@ -139,7 +145,7 @@ impl<const N: usize> Reducer for Along<'_, N> {
                 place.scan(self.folder, &self.operands.source, batch.clone());
             if !strip.is_empty() {
                 let (len, size, dtype) = (strip.len(), 4 * N, self.dtype);
- let items = Items { start: folds.cast(), step: size as isize, len, size, dtype };
+                let items = Items { start: folds.cast(), step: size as isize, len, size, dtype };
                 changes = changes.zip(&self.equality.heads(items, 0..strip.len()), |a, b| a | b);
             }
             self.write(place, batch, |span| {

@@ -101,10 +101,17 @@ impl Line<'_> {
     /// Calls `visit` with parts of `range`, each with its places in a packed copy of the range.
     /// Where that makes the parts longer or denser, they run across the stretches.
     #[inline]
-    pub fn pair_with(&self, mut range: Range<usize>, mut packed: *mut u8, visit: impl Fn(Items, Items)) {
+    pub fn pair_with(
+        &self,
+        mut range: Range<usize>,
+        mut packed: *mut u8,
+        visit: impl Fn(Items, Items),
+    ) {
         let Items { len, size, step, .. } = self.first;
         let along = |range, packed: *mut u8| {
-            self.parts(range, |part, done| visit(part, part.packed_at(packed.wrapping_add(done * size))));
+            self.parts(range, |part, done| {
+                visit(part, part.packed_at(packed.wrapping_add(done * size)))
+            });
         };
         if let Others::Apart(pitch) = self.others
             && range.len() >= 8 * len
@@ -114,10 +121,19 @@ impl Line<'_> {
             along(range.start..whole.start * len, packed);
             packed = packed.wrapping_add((whole.start * len - range.start) * size);
             for at in 0..len {
-                let across = Items { start: self.first.at(at), step: pitch, ..self.first }.slice(whole.clone());
-                visit(across, Items { start: packed.wrapping_add(at * size), step: (len * size) as isize, ..across });
+                let across = Items { start: self.first.at(at), step: pitch, ..self.first }
+                    .slice(whole.clone());
+                visit(
+                    across,
+                    Items {
+                        start: packed.wrapping_add(at * size),
+                        step: (len * size) as isize,
+                        ..across
+                    },
+                );
             }
-            (range.start, packed) = (whole.end * len, packed.wrapping_add(whole.len() * len * size));
+            (range.start, packed) =
+                (whole.end * len, packed.wrapping_add(whole.len() * len * size));
         }
         along(range, packed);
     }
@@ -198,4 +214,3 @@ pub(super) fn conversion(isa: Isa, from: DType, to: DType) -> Option<Convert> {
         from == to || (from.is_integral() && to.is_integral() && from.size() == to.size());
     (!has_same_bits).then(|| converter(isa, from, to))
 }
-

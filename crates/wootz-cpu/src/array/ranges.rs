@@ -12,8 +12,8 @@ use wootz_core::array::Role;
 
 use super::Method;
 use super::items::{Items, Run};
-use super::sink::{Sink, Target};
 use super::relay::Grain;
+use super::sink::{Sink, Target};
 use crate::backend::Machine;
 use crate::hardware::LINE;
 use crate::strip::with_word;
@@ -181,8 +181,11 @@ impl Method for Copies {
         unsafe {
             // Negative numbers wrap to ones that lie past every array.
             let read = move |offsets: Items, index| offsets.offset(index) as u64;
-            let longest = if arrays.is_some() { values.len.min(output.len) } else { isize::MAX as usize };
-            let length = move |index| Some(read(lengths, index)).filter(|&len| len <= longest as u64).unwrap_or(0);
+            let longest =
+                if arrays.is_some() { values.len.min(output.len) } else { isize::MAX as usize };
+            let length = move |index| {
+                Some(read(lengths, index)).filter(|&len| len <= longest as u64).unwrap_or(0)
+            };
             let layout = Layout::new(machine, lengths.len, move |index| length(index) + overhead)?;
             let total = usize::try_from(layout.total()).unwrap_or(usize::MAX);
             let job = machine.team.job(total, 0.06 * total as f64 * size as f64, 0);
@@ -192,14 +195,19 @@ impl Method for Copies {
                     let (mut index, skip) = layout.find(own.start as u64);
                     let (mut skip, mut left) = (skip as usize, own.len());
                     while left > 0 {
-                        let (len, begin, target) = (length(index), read(begins, index), read(targets, index));
+                        let (len, begin, target) =
+                            (length(index), read(begins, index), read(targets, index));
                         let count = (len as usize).saturating_sub(skip).min(left);
                         let fits = |start, array: Items| start <= array.len as u64 - len;
                         if arrays.is_none() && count > 0 {
-                            let byte = |address| std::ptr::with_exposed_provenance_mut::<u8>(address as usize + skip);
+                            let byte = |address| {
+                                std::ptr::with_exposed_provenance_mut::<u8>(address as usize + skip)
+                            };
                             byte(target).copy_from_nonoverlapping(byte(begin), count);
                         } else if count > 0 && fits(begin, values) && fits(target, output) {
-                            let part = |start, array: Items| array.slice(start as usize + skip..start as usize + skip + count);
+                            let part = |start, array: Items| {
+                                array.slice(start as usize + skip..start as usize + skip + count)
+                            };
                             part(begin, values).copy_to(part(target, output));
                         }
                         left = left.saturating_sub((len + overhead) as usize - skip);

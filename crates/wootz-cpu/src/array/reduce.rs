@@ -17,10 +17,10 @@ use super::Method;
 use super::bits::Bits;
 use super::folder::{Builtin, Carry, Folder, Value, item_bits, with_folder};
 use super::items::Run;
-use super::line::{Source};
-use super::sink::{Sink, Target};
+use super::line::Source;
 use super::pieces::Pieces;
 use super::relay::{Grain, Relay};
+use super::sink::{Sink, Target};
 use crate::backend::Machine;
 
 /// The first scratch buffer that is free for a [`Reducer`], after a source's and a sink's.

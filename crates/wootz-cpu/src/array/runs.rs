@@ -10,11 +10,11 @@ use super::bits::{Equality, Marker};
 use super::compress::compress;
 use super::folder::{Builtin, Carry, Folder, Value, with_folder};
 use super::items::{Items, Run};
-use super::line::{Source};
-use super::sink::{Target};
+use super::line::Source;
 use super::reduce::fold_range;
 use super::relay::{Grain, Relay};
 use super::select::{KEEP_BUFFERS, Marks};
+use super::sink::Target;
 use crate::backend::Machine;
 
 /// A run-length encoding. Outputs that are not wanted are absent.

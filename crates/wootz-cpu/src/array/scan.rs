@@ -14,10 +14,10 @@ use super::bits::{Bits, Equality, Marker};
 use super::columns::{ColumnScan, Tiles};
 use super::folder::{Builtin, Carry, Folder, Value, with_folder};
 use super::items::Run;
-use super::line::{Source};
-use super::sink::{Sink, Target};
+use super::line::Source;
 use super::pieces::Pieces;
 use super::relay::{Grain, MAX_STRIPS, Relay};
+use super::sink::{Sink, Target};
 use crate::backend::Machine;
 use crate::threads::Worker;
 
@@ -123,7 +123,13 @@ impl<T: Value> Scan<'_, T> {
 
     /// Each strip of one chunk goes out just before that of the next comes in to take its place,
     /// so that memory is read and written at the same time.
-    unsafe fn work_in_turn(&self, grain: &Grain, threads: usize, relay: &Relay<Carry<T>>, worker: &mut Worker<'_>) {
+    unsafe fn work_in_turn(
+        &self,
+        grain: &Grain,
+        threads: usize,
+        relay: &Relay<Carry<T>>,
+        worker: &mut Worker<'_>,
+    ) {
         let (scratch, mut leaving) = (worker.scratch, None::<Leaving<'_, T>>);
         let mut heads = SmallVec::<[Option<Bits>; MAX_STRIPS]>::from_elem(None, grain.strips);
         loop {

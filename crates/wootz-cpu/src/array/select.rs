@@ -12,9 +12,9 @@ use super::Method;
 use super::bits::{Bits, Equality, Marker};
 use super::compress::compress;
 use super::items::{Items, Run};
-use super::line::{Source};
-use super::sink::{Sink, Target};
+use super::line::Source;
 use super::relay::{Grain, MAX_STRIPS, Relay};
+use super::sink::{Sink, Target};
 use crate::backend::Machine;
 
 /// The scratch buffers that [`Marks::keep`] takes.

@@ -58,8 +58,11 @@ impl<'a> Target<'a> {
         if self.stream.is_none() || threads == 1 || !self.line.is_one_stretch() {
             return;
         }
-        let [from, to, end] = [own.start, own.end, end.min(self.line.len)].map(|at| self.line.first.at(at));
-        let page_from = |at: *mut u8, pages: usize| at.wrapping_add(at.addr().wrapping_neg() % HUGE_PAGE + pages * HUGE_PAGE);
+        let [from, to, end] =
+            [own.start, own.end, end.min(self.line.len)].map(|at| self.line.first.at(at));
+        let page_from = |at: *mut u8, pages: usize| {
+            at.wrapping_add(at.addr().wrapping_neg() % HUGE_PAGE + pages * HUGE_PAGE)
+        };
         // The first few chunks take a page each, and after that, each one that enters a page.
         let number = own.start / own.len().max(1);
         let early = (number < threads).then(|| page_from(self.line.first.start, number));

@@ -126,7 +126,9 @@ fn samples_at_and_beside_each_edge_fall_into_the_right_bin() {
         |at| (at / 3.0).floor().powi(2),
         |at| if at < 90.0 { at } else { f32::INFINITY },
     ];
-    for (spacing, bins) in spacings.into_iter().flat_map(|spacing| [1, 90, 600].map(|bins| (spacing, bins))) {
+    for (spacing, bins) in
+        spacings.into_iter().flat_map(|spacing| [1, 90, 600].map(|bins| (spacing, bins)))
+    {
         let edges = Vec::from_iter((0..=bins).map(|at| spacing(at as f32)));
         let near = edges.iter().flat_map(|&edge| [edge.next_down(), edge, edge.next_up()]);
         let samples = Vec::from_iter(near.chain([f32::NAN, f32::MIN, -0.0]).cycle().take(2500));

@@ -6,11 +6,11 @@ use wootz_core::{Error, Result};
 use super::{check_len, input, output};
 use crate::Cpu;
 use crate::array::folder::{Folder, Value};
-use crate::array::line::{Source};
-use crate::array::sink::{Target};
+use crate::array::line::Source;
 use crate::array::reduce::{Folds, Reducer};
 use crate::array::runs::RunFolds;
 use crate::array::scan::{Heads, Scan, Start};
+use crate::array::sink::Target;
 use crate::hardware::LINE;
 
 /// How each sequence of a scan starts.
@@ -176,5 +176,4 @@ impl Cpu {
         // SAFETY: the slices are borrowed and equally long, and the caller vouches for the heads.
         unsafe { Scan { folder, source, target, heads, start }.run(&self.machine) }
     }
-
 }

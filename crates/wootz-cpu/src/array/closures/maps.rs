@@ -91,5 +91,4 @@ impl Cpu {
             |&item, &neighbour| op(item, neighbour),
         )
     }
-
 }

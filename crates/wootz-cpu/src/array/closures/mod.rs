@@ -75,7 +75,12 @@ impl Cpu {
     }
 
     /// Calls `work` with ranges that cover `steps`, each of which takes this many nanoseconds.
-    pub(super) fn share(&self, steps: usize, time: f64, work: &(dyn Fn(Range<usize>) + Sync)) -> Result<()> {
+    pub(super) fn share(
+        &self,
+        steps: usize,
+        time: f64,
+        work: &(dyn Fn(Range<usize>) + Sync),
+    ) -> Result<()> {
         let job = self.machine.team.job(steps, steps as f64 * time, 0);
         Relay::new(()).run(&self.machine, job, |_, worker| {
             while let Some(task) = worker.claim() {

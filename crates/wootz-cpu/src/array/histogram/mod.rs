@@ -123,7 +123,7 @@ impl Histogram {
             parts,
             copies,
             counters,
- cells,
+            cells,
             table,
             takes_workspace,
             job,
@@ -180,7 +180,9 @@ impl Histogram {
                     if is_stale && matches!(self.way, Way::Ruled(_)) {
                         let (edges, dtype) = (self.edges(run, row), values.first.dtype);
                         let room = counters(member).add(self.copies * self.counters).cast();
-                        let new = || Ruler::new(machine.isa, &edges, dtype.is_integral(), self.cells, room);
+                        let new = || {
+                            Ruler::new(machine.isa, &edges, dtype.is_integral(), self.cells, room)
+                        };
                         rulers[member] = (!edges.need_integers(dtype)).then(new);
                     }
                     if self.way != Way::Bisected {

@@ -55,7 +55,7 @@ macro_rules! samples {
                 let magnitude = self.abs().to_bits() as i64;
                 if self < 0.0 { -magnitude } else { magnitude }
             }
-            fn from_order(order: i64) -> Self { Self::from_bits(order.abs() as _).copysign(order as Self) }
+            fn from_order(order: i64) -> Self { Self::from_bits(order.unsigned_abs() as _).copysign(order as Self) }
             #[inline(always)]
             fn rough_logarithm(self) -> Self { (self.to_bits() >> (<$signed>::BITS - 32)) as i32 as Self }
         }
@@ -78,7 +78,11 @@ impl<T: Sample> Scale<T> {
     fn new(low: T, high: T, most: usize) -> Self {
         let factor = T::nearest(most as f64 / (high.wide() - low.wide()));
         let rises = factor > T::default() && factor.wide().is_finite();
-        Self { low, factor: if rises { factor } else { T::default() }, most: T::nearest(most as f64) }
+        Self {
+            low,
+            factor: if rises { factor } else { T::default() },
+            most: T::nearest(most as f64),
+        }
     }
 
     /// The whole number that is nearest, and how far past it the sample is. NaN is far below the first.
@@ -124,7 +128,13 @@ impl<T: Sample> Ruler<T> {
     /// # Safety
     /// The edges are readable, and the processor has the instructions. While the ruler is used,
     /// `room` holds a `T` for each edge, and then a `u32` for each cell.
-    pub unsafe fn new(isa: Isa, edges: &Edges, are_samples_whole: bool, cells: usize, room: *mut T) -> Self {
+    pub unsafe fn new(
+        isa: Isa,
+        edges: &Edges,
+        are_samples_whole: bool,
+        cells: usize,
+        room: *mut T,
+    ) -> Self {
         let bins = edges.bins;
         // SAFETY: the caller's promise is passed on, and each slice is made once it is written.
         unsafe {
@@ -134,10 +144,12 @@ impl<T: Sample> Ruler<T> {
                 room.add(index).write(select_unpredictable(near.wide() < edge, near.after(), near));
             }
             let thresholds = std::slice::from_raw_parts_mut(room, bins + 1);
-            let (scale, last) = (Scale::new(thresholds[0], thresholds[bins], bins), thresholds[bins]);
+            let (scale, last) =
+                (Scale::new(thresholds[0], thresholds[bins], bins), thresholds[bins]);
             if edges.closed && last.wide() == edges.get(bins) {
                 // Nothing reaches NaN.
-                thresholds[bins] = if last.wide() == f64::INFINITY { T::nearest(f64::NAN) } else { last.after() };
+                thresholds[bins] =
+                    if last.wide() == f64::INFINITY { T::nearest(f64::NAN) } else { last.after() };
             }
             let thresholds = &*thresholds;
             let even = with_simd!(isa, S => vectorised!(S, move prove_even(scale, thresholds, are_samples_whole)));
@@ -166,7 +178,9 @@ impl<T: Sample> Ruler<T> {
         let Self { bins, scale, .. } = self;
         match self.guess {
             Guess::Even { reached, unreached } => {
-                let is_doubtful = |(edge, past): (u32, T)| (past >= reached) & (past <= unreached) & (edge < bins);
+                let is_doubtful = |(edge, past): (u32, T)| {
+                    (past >= reached) & (past <= unreached) & (edge < bins)
+                };
                 let (top, mut has_doubt) = (threshold(bins), false);
                 for (slot, &sample) in slots.iter_mut().zip(samples) {
                     let (edge, past) = scale.place(sample);
@@ -196,7 +210,8 @@ impl<T: Sample> Ruler<T> {
                 while candidates > 1 {
                     let half = candidates / 2;
                     for (slot, &sample) in slots.iter_mut().zip(samples) {
-                        *slot += select_unpredictable(sample >= threshold(*slot + half - 1), half, 0);
+                        *slot +=
+                            select_unpredictable(sample >= threshold(*slot + half - 1), half, 0);
                     }
                     candidates -= half;
                 }
@@ -207,7 +222,11 @@ impl<T: Sample> Ruler<T> {
 
 /// Fails unless every threshold is near its place on the scale.
 #[inline(always)]
-fn prove_even<T: Sample>(scale: Scale<T>, thresholds: &[T], are_samples_whole: bool) -> Option<Guess<T>> {
+fn prove_even<T: Sample>(
+    scale: Scale<T>,
+    thresholds: &[T],
+    are_samples_whole: bool,
+) -> Option<Guess<T>> {
     // The last threshold is compared by itself, and only has to lie past the others' places.
     let (&top, inner) = thresholds.split_last()?;
     let mut is_even = scale.place(top).0 as usize == inner.len();
@@ -218,13 +237,17 @@ fn prove_even<T: Sample>(scale: Scale<T>, thresholds: &[T], are_samples_whole: b
         is_even &= (edge == index) & (past > T::nearest(-REACH));
         let (mut first, mut previous) = (threshold, threshold.before());
         if are_samples_whole {
-            (first, previous) = (T::nearest(first.wide().ceil()), T::nearest(previous.wide().floor()));
+            (first, previous) =
+                (T::nearest(first.wide().ceil()), T::nearest(previous.wide().floor()));
         }
         let (first, previous) = (scale.place(first), scale.place(previous));
         reached = reached.min(if first.0 == index { first.1.order() } else { i64::MAX });
         unreached = unreached.max(if previous.0 == index { previous.1.order() } else { i64::MIN });
     }
-    is_even.then(|| Guess::Even { reached: T::from_order(reached), unreached: T::from_order(unreached) })
+    is_even.then(|| Guess::Even {
+        reached: T::from_order(reached),
+        unreached: T::from_order(unreached),
+    })
 }
 
 /// A function that never descends, and takes NaN for the least.
@@ -250,6 +273,8 @@ fn sort_into_cells<T: Sample>(thresholds: &[T], starts: &mut [u32]) -> (Scale<T>
     };
     let is_logarithmic = count(true).1 < count(false).1;
     let (scale, window) = count(is_logarithmic);
-    starts.iter_mut().fold(0, |start, cell| start + std::mem::replace(cell, start.min(edges as u32 - window)));
+    starts
+        .iter_mut()
+        .fold(0, |start, cell| start + std::mem::replace(cell, start.min(edges as u32 - window)));
     (scale, Guess::Cells { is_logarithmic, starts: starts.as_ptr(), window })
 }

@@ -7,9 +7,8 @@ mod records;
 
 use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
-use std::ops::Range;
 
-use wootz_core::{Error, Result};
+use wootz_core::{Error, Result, invalid};
 
 use self::records::Records;
 use super::{each_long, longest_alone};
