@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Arithmetic, BinaryOp, Error, Result, UnaryOp};
+use crate::{Activation, Arithmetic, BinaryOp, Error, Result, UnaryOp};
 
 /// The index of `alpha` among a run's scalars, in [`Expr::blend`].
 pub const ALPHA: usize = 0;
@@ -25,6 +25,10 @@ pub enum Expr {
     Unary(UnaryOp, Box<Self>),
     /// An operator on two values.
     Binary(BinaryOp, Box<Self>, Box<Self>),
+    /// An activation of a value. Only real floating-point arithmetic has it.
+    Activate(Activation, Box<Self>),
+    /// An activation's slope at the first value times the second, and 0 where the slope is.
+    ActivationGradient(Activation, Box<Self>, Box<Self>),
 }
 
 impl Expr {
@@ -46,6 +50,19 @@ impl Expr {
     /// `op` applied to this value and `right`.
     pub fn binary(self, op: BinaryOp, right: Self) -> Self {
         Self::Binary(op, Box::new(self), Box::new(right))
+    }
+
+    /// `function` of this value, as a plain operator if there is one.
+    pub fn activate(self, function: Activation) -> Self {
+        match function.as_operator() {
+            Some(op) => self.unary(op),
+            None => Self::Activate(function, Box::new(self)),
+        }
+    }
+
+    /// The gradient of this value, given the gradient `dy` of `function` of it.
+    pub fn activation_gradient(self, function: Activation, dy: Self) -> Self {
+        Self::ActivationGradient(function, Box::new(self), Box::new(dy))
     }
 
     /// `alpha * self + beta * addend`, or `alpha * self` without an addend.
@@ -76,8 +93,10 @@ impl Expr {
         visitor(self);
         match self {
             Self::Input(_) | Self::Accumulator | Self::Constant(_) => {}
-            Self::Scaled(_, value) | Self::Unary(_, value) => value.visit(visitor),
-            Self::Binary(_, left, right) => {
+            Self::Scaled(_, value) | Self::Unary(_, value) | Self::Activate(_, value) => {
+                value.visit(visitor)
+            }
+            Self::Binary(_, left, right) | Self::ActivationGradient(_, left, right) => {
                 left.visit(visitor);
                 right.visit(visitor);
             }
@@ -122,6 +141,10 @@ impl Expr {
             Self::Scaled(index, value) => value.rewrite(rule).scaled(*index),
             Self::Unary(op, value) => value.rewrite(rule).unary(*op),
             Self::Binary(op, left, right) => left.rewrite(rule).binary(*op, right.rewrite(rule)),
+            Self::Activate(function, value) => value.rewrite(rule).activate(*function),
+            Self::ActivationGradient(function, x, dy) => {
+                x.rewrite(rule).activation_gradient(*function, dy.rewrite(rule))
+            }
         })
     }
 
@@ -146,6 +169,11 @@ impl Expr {
         self.visit(&mut |node| match node {
             Self::Unary(op, _) if !op.is_defined_for(arithmetic) => undefined = Some(op.name()),
             Self::Binary(op, ..) if !op.is_defined_for(arithmetic) => undefined = Some(op.name()),
+            Self::Activate(function, _) | Self::ActivationGradient(function, ..)
+                if !arithmetic.dtype().is_float() =>
+            {
+                undefined = Some(function.name())
+            }
             _ => {}
         });
         undefined.map_or(Ok(()), |name| Err(undefined_operator(name, arithmetic)))
@@ -166,6 +194,8 @@ impl fmt::Display for Expr {
             Self::Scaled(index, value) => write!(f, "s{index}*{value}"),
             Self::Unary(op, value) => write!(f, "{op}({value})"),
             Self::Binary(op, left, right) => write!(f, "{op}({left}, {right})"),
+            Self::Activate(function, value) => write!(f, "{function}({value})"),
+            Self::ActivationGradient(function, x, dy) => write!(f, "{function}'({x})*{dy}"),
         }
     }
 }

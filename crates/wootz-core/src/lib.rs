@@ -5,6 +5,7 @@
 //! A [`Problem`] is checked once, when it is made. A [`Backend`] canonicalises it, selects a
 //! kernel and returns an [`Executable`], which runs any number of times on [`Arguments`].
 
+mod activation;
 mod arithmetic;
 pub mod array;
 mod backend;
@@ -22,6 +23,7 @@ pub mod overlap;
 mod scalar;
 pub mod tensor;
 
+pub use activation::Activation;
 pub use arithmetic::{Arithmetic, Precision};
 pub use backend::{
     Arguments, Backend, DeviceInfo, DeviceKind, Executable, PlanOptions, Problem, Roofline,

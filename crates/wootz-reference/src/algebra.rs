@@ -1,7 +1,7 @@
 //! What an arithmetic must offer for a formula to be evaluated in it, and the integers' answer.
 
 use num_complex::Complex;
-use wootz_core::{Arithmetic, BinaryOp, DType, ReduceOp, UnaryOp};
+use wootz_core::{Activation, Arithmetic, BinaryOp, DType, ReduceOp, UnaryOp};
 
 use crate::number::Number;
 
@@ -14,6 +14,16 @@ pub(crate) trait Algebra {
     fn unary(&self, op: UnaryOp, x: Self::Value) -> Self::Value;
 
     fn binary(&self, op: BinaryOp, x: Self::Value, y: Self::Value) -> Self::Value;
+
+    /// An activation of `x`, or with `dy` its gradient.
+    fn activation(
+        &self,
+        function: Activation,
+        _x: Self::Value,
+        _dy: Option<Self::Value>,
+    ) -> Self::Value {
+        unreachable!("a checked problem has {function} only in floating point")
+    }
 
     /// One term of a contraction.
     fn product(&self, x: Self::Value, y: Self::Value) -> Self::Value;

@@ -115,6 +115,10 @@ impl<'a, A: Algebra, Load: Fn(usize, isize) -> A::Value> Evaluator<'a, A, Load> 
             }
             Expr::Unary(op, value) => self.algebra.unary(*op, inner(value)),
             Expr::Binary(op, left, right) => self.algebra.binary(*op, inner(left), inner(right)),
+            Expr::Activate(function, x) => self.algebra.activation(*function, inner(x), None),
+            Expr::ActivationGradient(function, x, dy) => {
+                self.algebra.activation(*function, inner(x), Some(inner(dy)))
+            }
         }
     }
 }

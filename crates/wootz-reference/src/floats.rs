@@ -5,8 +5,9 @@
 
 use num_complex::{Complex, Complex64};
 use wootz_core::tensor::{Formula, TensorProblem};
-use wootz_core::{BinaryOp, DType, Precision, ReduceOp, UnaryOp};
+use wootz_core::{Activation, BinaryOp, DType, Precision, ReduceOp, UnaryOp};
 
+use crate::activation;
 use crate::algebra::Algebra;
 use crate::number::{Number, whole_number_limit};
 
@@ -16,6 +17,8 @@ const LIBRARY_ROUNDINGS: f64 = 8.0;
 const ARGUMENT_ROUNDINGS: f64 = 2.0;
 /// A division may be a product with a rounded reciprocal of a rounded divisor.
 const DIVISION_ROUNDINGS: f64 = 4.0;
+/// An activation may be several library functions and the arithmetic between them.
+const ACTIVATION_ROUNDINGS: f64 = 24.0;
 
 /// A value, and how far from it a correct device may be.
 #[derive(Clone, Copy, Debug)]
@@ -177,6 +180,35 @@ impl Floats {
         self.rounded(value.into(), inherited, LIBRARY_ROUNDINGS)
     }
 
+    /// An activation's value or slope. Its range over the argument's error is found from samples,
+    /// which are enough only for a short interval.
+    fn curve(&self, function: Activation, wants_slope: bool, x: Estimate) -> Estimate {
+        let held = |one: f64| if self.single { f64::from(one as f32) } else { one };
+        let parameters = function.parameters().map(held);
+        let of = |x| activation::value_and_slope(function, parameters, x)[usize::from(wants_slope)];
+        let (at, value) = (x.value.re, of(x.value.re));
+        let is_sharp = activation::is_piecewise(function) || !at.is_finite();
+        let slack = if is_sharp { 0.0 } else { 2.0 * ARGUMENT_ROUNDINGS * self.unit * at.abs() };
+        let radius = x.error + slack;
+        let distance = |step: f64| match of(at + step * radius) {
+            other if other == value || other.is_nan() && value.is_nan() => 0.0,
+            other if other.is_nan() || value.is_nan() => f64::INFINITY,
+            other => (other - value).abs(),
+        };
+        let has_pole =
+            matches!(function, Activation::Log | Activation::Sqrt) && at.abs() <= x.error;
+        if x.error > 0.25 || has_pole {
+            return Estimate { value: value.into(), error: f64::INFINITY };
+        }
+        let mut inherited =
+            1.25 * [-1.0, -0.5, 0.5, 1.0].map(distance).into_iter().fold(0.0, f64::max);
+        if value.is_finite() {
+            inherited +=
+                ACTIVATION_ROUNDINGS * self.unit * activation::cancelled(function, wants_slope, at);
+        }
+        self.rounded(value.into(), inherited, ACTIVATION_ROUNDINGS)
+    }
+
     fn complex_function(&self, op: UnaryOp, x: Estimate) -> Estimate {
         let radius = x.error + ARGUMENT_ROUNDINGS * self.unit * x.magnitude();
         let clearance = x.magnitude() - radius;
@@ -295,6 +327,24 @@ impl Algebra for Floats {
             BinaryOp::Div => self.divide(x, y),
             BinaryOp::Min | BinaryOp::Max => extreme(op == BinaryOp::Max, x, y),
             _ => unreachable!("the reference does not know {op}"),
+        }
+    }
+
+    fn activation(&self, function: Activation, x: Estimate, dy: Option<Estimate>) -> Estimate {
+        let curve = self.curve(function, dy.is_some(), x);
+        match dy {
+            None => curve,
+            Some(dy) if curve.error.is_infinite() || dy.error.is_infinite() => {
+                Estimate { value: curve.value * dy.value, error: f64::INFINITY }
+            }
+            Some(_)
+                if curve.value.re == 0.0
+                    && curve.error <= self.smallest
+                    && activation::is_piecewise(function) =>
+            {
+                Estimate::exact(0.0)
+            }
+            Some(dy) => self.multiply(curve, dy),
         }
     }
 

@@ -1,5 +1,5 @@
 //! The commonest `f32` functions, without branches or tables so that loops over them vectorise.
-//! Each is within three units in the last place.
+//! `exp`, `log`, `tanh` and `sigmoid` are within three units in the last place.
 
 use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
 
@@ -62,9 +62,7 @@ pub(super) fn sigmoid<S: Simd>(x: f32) -> f32 {
 
 #[inline(always)]
 pub(super) fn tanh<S: Simd>(x: f32) -> f32 {
-    let (exponent, small) = split_exponential::<S>(2.0 * x.abs().clamp(0.0, 10.0));
-    let scale = power_of_two(exponent);
-    let less_one = scale * small + (scale - 1.0);
+    let less_one = exp_m1::<S>(2.0 * x.abs().clamp(0.0, 10.0));
     (less_one / (less_one + 2.0)).copysign(x)
 }
 
@@ -83,6 +81,45 @@ pub(super) fn log<S: Simd>(x: f32) -> f32 {
     let at_the_edge = if x == 0.0 { f32::NEG_INFINITY } else { f32::NAN };
     let finite = if x > 0.0 { result } else { at_the_edge };
     if x == f32::INFINITY { x } else { finite }
+}
+
+/// e^x - 1, short of overflow.
+#[inline(always)]
+pub(super) fn exp_m1<S: Simd>(x: f32) -> f32 {
+    let (exponent, small) = split_exponential::<S>(x.clamp(-30.0, 88.0));
+    let scale = power_of_two(exponent);
+    scale * small + (scale - 1.0)
+}
+
+/// ln(1 + x), for `x` from 0 to 1. The quotient makes up for the rounding of the sum.
+#[inline(always)]
+pub(super) fn ln_1p<S: Simd>(x: f32) -> f32 {
+    let sum = 1.0 + x;
+    let result = log::<S>(sum) * (x / (sum - 1.0));
+    if sum == 1.0 { x } else { result }
+}
+
+/// The normal distribution function. Its tail is the density's exponential times a polynomial,
+/// fitted by least squares of the relative error.
+#[inline(always)]
+pub(super) fn normal<S: Simd>(x: f32) -> f32 {
+    let t = 1.0 / mul_add::<S>(x.abs(), 0.3125, 1.0);
+    let fit = horner::<S, _>(
+        t,
+        [
+            -0.007_203_772_7,
+            0.069_033_57,
+            -0.202_429_98,
+            0.212_768_81,
+            -0.051_661_544,
+            0.124_148_37,
+            0.105_241_77,
+            0.125_470_5,
+            0.124_632_3,
+        ],
+    );
+    let tail = t * fit * exp::<S>(-0.5 * x * x);
+    if x < 0.0 { tail } else { 1.0 - tail }
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 //! Each conversion and operator is one small vectorised loop, chosen at plan time and called
 //! through a pointer. So nothing that uses them is generic over element types.
 
+mod activation;
 mod convert;
 mod elementary;
 mod number;

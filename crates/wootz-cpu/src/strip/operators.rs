@@ -202,7 +202,7 @@ fn library_unary(arithmetic: Arithmetic, op: UnaryOp) -> Option<Convert> {
     }
 }
 
-fn sigmoid(x: f64) -> f64 {
+pub(super) fn sigmoid(x: f64) -> f64 {
     1.0 / (1.0 + (-x).exp())
 }
 

@@ -1,8 +1,9 @@
 //! An expression, compiled into calls of strip loops.
 
 use wootz_core::tensor::{MAX_INPUTS, MAX_SCALARS, Types};
-use wootz_core::{BinaryOp, DType, Expr, Scalar, UnaryOp};
+use wootz_core::{Activation, BinaryOp, DType, Expr, Scalar, UnaryOp};
 
+use super::activation::{Curve, chain, curve};
 use super::operators::{Blend, Scale, Value, scaling, to_value, unary};
 use super::{Binary, Convert, Number, binary, converter, gather, with_number};
 use crate::Isa;
@@ -34,6 +35,7 @@ enum Node {
     Constant(Value),
     Scaled(usize, Box<Self>),
     Unary(Convert, Box<Self>),
+    Curve(Curve, [f64; 3], Box<Self>),
     Binary { join: Binary, is_sum: bool, operands: Box<[Self; 2]> },
 }
 
@@ -63,6 +65,10 @@ struct Strips<'a> {
 impl Node {
     fn compile(isa: Isa, expr: &Expr, types: &Types) -> Self {
         let (arithmetic, inner) = (types.arithmetic, |expr| Self::compile(isa, expr, types));
+        let curved = |function: Activation, slope, value| {
+            let curve = curve(isa, arithmetic, function, slope);
+            Self::Curve(curve, function.parameters(), Box::new(inner(value)))
+        };
         match expr {
             &Expr::Input(index) => {
                 let (dtype, wanted) = (types.inputs[index], arithmetic.dtype());
@@ -78,6 +84,12 @@ impl Node {
                 Some(function) => Self::Unary(function, Box::new(inner(value))),
                 None => inner(value),
             },
+            Expr::Activate(function, value) => curved(*function, false, value),
+            Expr::ActivationGradient(function, x, dy) => Self::Binary {
+                join: chain(isa, arithmetic),
+                is_sum: false,
+                operands: Box::new([curved(*function, true, x), inner(dy)]),
+            },
             Expr::Binary(op, left, right) => Self::Binary {
                 join: binary(isa, arithmetic, *op),
                 is_sum: *op == BinaryOp::Add,
@@ -89,7 +101,9 @@ impl Node {
     fn temporaries(&self) -> usize {
         match self {
             Self::Input { .. } | Self::Accumulator | Self::Constant(_) => 1,
-            Self::Scaled(_, value) | Self::Unary(_, value) => value.temporaries(),
+            Self::Scaled(_, value) | Self::Unary(_, value) | Self::Curve(.., value) => {
+                value.temporaries()
+            }
             Self::Binary { operands, .. } => {
                 operands[0].temporaries().max(1 + operands[1].temporaries())
             }
@@ -107,7 +121,8 @@ fn nanoseconds(expr: &Expr, types: &Types) -> f64 {
             Expr::Unary(Conj | Neg | Relu | Ceil | Floor, _) | Expr::Binary(..) => pass,
             Expr::Unary(Abs | Rcp | Sqrt, _) if !own.is_complex() => 4.0 * pass,
             Expr::Unary(Exp | Log | Sigmoid | Tanh, _) if own == DType::F32 => 0.5,
-            Expr::Unary(..) => 8.0,
+            Expr::Activate(..) | Expr::ActivationGradient(..) if own == DType::F32 => 0.5,
+            Expr::Unary(..) | Expr::Activate(..) | Expr::ActivationGradient(..) => 8.0,
             _ => 0.0,
         }
     });
@@ -253,7 +268,9 @@ impl Bound<'_> {
             Node::Accumulator => 1 << MAX_INPUTS,
             Node::Constant(_) => 0,
             Node::Scaled(index, _) if self.factors[*index] == Factor::Zero => 0,
-            Node::Scaled(_, value) | Node::Unary(_, value) => self.leaves(value),
+            Node::Scaled(_, value) | Node::Unary(_, value) | Node::Curve(.., value) => {
+                self.leaves(value)
+            }
             Node::Binary { operands, .. } => self.leaves(&operands[0]) | self.leaves(&operands[1]),
         }
     }
@@ -313,6 +330,9 @@ impl Bound<'_> {
                     }
                 },
                 Node::Unary(function, value) => function(operand(value, free), to, count),
+                Node::Curve(curve, parameters, value) => {
+                    curve(parameters, operand(value, free), to, count)
+                }
                 Node::Binary { join, is_sum, operands } => {
                     let [left, right] = &**operands;
                     if *is_sum

@@ -1,8 +1,8 @@
 //! The map engine.
 
 use wootz_core::tensor::{Formula, Operand, TensorProblem};
-use wootz_core::{DType, Expr, Layout, PlanOptions, Precision};
-use wootz_reference::problems::{einsum, random_map};
+use wootz_core::{Activation, DType, Expr, Layout, PlanOptions, Precision};
+use wootz_reference::problems::{activations, einsum, random_map};
 use wootz_reference::{check, check_every_candidate};
 
 use super::{TINY, TYPICAL, check_random, compute, cpu, explain};
@@ -76,6 +76,18 @@ fn a_permutation_keeps_every_bit_of_nans_and_zeros() {
         let output = compute(&cpu(isa, 1, TYPICAL), &problem, PlanOptions::default(), &input);
         for (at, value) in output.iter().enumerate() {
             assert_eq!(value.to_bits(), input[at % 35 * 47 + at / 35].to_bits(), "{isa} at {at}");
+        }
+    }
+}
+
+#[test]
+fn each_activation_and_its_gradient_match_the_reference() {
+    for cpu in Isa::available().map(|isa| cpu(isa, 1, TYPICAL)) {
+        for &function in Activation::ALL {
+            for dtype in [DType::F32, DType::F64] {
+                let problem = activations(&[function], dtype, 1001).unwrap();
+                check(&cpu, &problem, &PlanOptions::default(), 1).unwrap();
+            }
         }
     }
 }

@@ -75,6 +75,7 @@ const ENGINE_FILES: &[(&str, &str)] = sources!["kernels":
     "array/top_k/threshold.cuh",
     "array/zero.cuh",
 
+    "activations.cuh",
     "nest.cuh",
     "map.cuh",
     "reduce.cuh",

@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 use std::sync::Arc;
 
-use wootz_core::{DType, Expr};
+use wootz_core::{Activation, DType, Expr};
 
 use super::parameters::ScalarSource;
 use super::{Grid, Kernel, Operands, Parameters};
@@ -130,8 +130,8 @@ impl<'a> Writer<'a> {
                 let scalar = self.scalar(ScalarSource::Argument(*index));
                 format!("(!op::equals({scalar}, 0) && {})", self.guard(value, input))
             }
-            Expr::Unary(_, value) => self.guard(value, input),
-            Expr::Binary(_, left, right) => {
+            Expr::Unary(_, value) | Expr::Activate(_, value) => self.guard(value, input),
+            Expr::Binary(_, left, right) | Expr::ActivationGradient(_, left, right) => {
                 format!("({} || {})", self.guard(left, input), self.guard(right, input))
             }
             Expr::Input(_) | Expr::Accumulator | Expr::Constant(_) => "true".into(),
@@ -163,7 +163,29 @@ impl<'a> Writer<'a> {
             Expr::Binary(op, left, right) => {
                 format!("op::{op}({}, {})", self.value(left, input), self.value(right, input))
             }
+            Expr::Activate(function, x) => self.curve(*function, "value", x, input),
+            Expr::ActivationGradient(function, x, dy) => {
+                let slope = self.curve(*function, "slope", x, input);
+                format!("activation::chain({slope}, {})", self.value(dy, input))
+            }
         }
+    }
+
+    /// The `part` of an activation at `x`: its value or its slope.
+    fn curve(
+        &mut self,
+        function: Activation,
+        part: &str,
+        x: &Expr,
+        input: &dyn Fn(usize) -> String,
+    ) -> String {
+        const INCLUDE: &str = "#include \"activations.cuh\"\n";
+        if !self.definitions.starts_with(INCLUDE) {
+            self.definitions.insert_str(0, INCLUDE);
+        }
+        let [a, b, c] =
+            function.parameters().map(|one| self.scalar(ScalarSource::Constant(one.to_bits())));
+        format!("activation::{function}_{part}<Number>({}, {a}, {b}, {c})", self.value(x, input))
     }
 
     /// `files` are the engine's, and the last of them defines `entry`.

@@ -1,8 +1,9 @@
 //! Kernels run by the host.
 
-use wootz_core::DType;
+use wootz_core::{Activation, DType, PlanOptions};
 use wootz_gpu::{EmulatorOptions, Gpu};
 use wootz_reference::check;
+use wootz_reference::problems::activations;
 
 use crate::kinds::{self, Kind};
 
@@ -64,4 +65,11 @@ fn random_problems_match_the_reference() {
         let (problem, plan_options) = kinds::random(seed, 100_000);
         check(&Gpu::emulated(options).unwrap(), &problem, &plan_options, seed).unwrap();
     }
+}
+
+#[test]
+fn activations_and_their_gradients_match_the_reference() {
+    let problem = activations(Activation::ALL, DType::F32, 1001).unwrap();
+    let gpu = Gpu::emulated(EmulatorOptions::default()).unwrap();
+    check(&gpu, &problem, &PlanOptions::default(), 1).unwrap();
 }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use wootz_core::tensor::{Formula, Label, Operand, TensorProblem};
-use wootz_core::{Arithmetic, BinaryOp, DType, Expr, Layout, Precision, UnaryOp};
+use wootz_core::{Activation, Arithmetic, BinaryOp, DType, Expr, Layout, Precision, UnaryOp};
 
 use super::Limits;
 
@@ -42,11 +42,17 @@ impl Recipe {
         if self.plain || rng.bool() {
             return value;
         }
+        if let Some(function) = self.activation(rng) {
+            return value.activate(function);
+        }
         value.unary(self.defined(rng, UnaryOp::ALL, |op| Expr::constant(1.0).unary(op)))
     }
 
     /// A random binary operator on the two.
     pub(super) fn join(&self, rng: &mut Rng, left: Expr, right: Expr) -> Expr {
+        if let Some(function) = self.activation(rng) {
+            return left.activation_gradient(function, right);
+        }
         let probe = |op| Expr::constant(1.0).binary(op, Expr::constant(1.0));
         left.binary(self.defined(rng, BinaryOp::ALL, probe), right)
     }
@@ -65,6 +71,14 @@ impl Recipe {
                 self.operator_on(rng, joined)
             }
         }
+    }
+
+    /// A third of the time, if the arithmetic has activations, one of them.
+    fn activation(&self, rng: &mut Rng) -> Option<Activation> {
+        let arithmetic = Arithmetic::choose(&self.inputs, self.output, self.precision).ok()?;
+        let is_real = arithmetic.dtype().is_float() && self.output.is_float();
+        (is_real && rng.usize(..3) == 0)
+            .then(|| *rng.choice(Activation::ALL).expect("there are some"))
     }
 
     /// One of `choices` that has a meaning in this recipe's arithmetic.

@@ -5,7 +5,9 @@ mod random;
 mod shapes;
 
 use wootz_core::tensor::{Formula, Operand, TensorProblem};
-use wootz_core::{DType, Expr, Layout, Precision, ReduceOp, Result, invalid};
+use wootz_core::{
+    Activation, BinaryOp, DType, Expr, Layout, Precision, ReduceOp, Result, UnaryOp, invalid,
+};
 
 pub use random::{Limits, random_contraction, random_map, random_reduction};
 
@@ -36,4 +38,19 @@ pub fn einsum(subscripts: &str, extents: &str, dtype: DType) -> Result<TensorPro
         count => return Err(invalid!("{subscripts:?} has {count} inputs, not one or two")),
     };
     TensorProblem::new(inputs, operand(right)?, formula, Precision::Full)
+}
+
+/// The sum of these activations of one vector, and of their gradients for another.
+pub fn activations(functions: &[Activation], dtype: DType, len: usize) -> Result<TensorProblem> {
+    let operand = Operand::new(dtype, Layout::row_major(&[len])?, ['i']);
+    let value = functions.iter().fold(Expr::constant(0.0), |sum, &function| {
+        let x = match function {
+            Activation::Log | Activation::Sqrt => Expr::Input(0).unary(UnaryOp::Exp),
+            _ => Expr::Input(0),
+        };
+        let gradient = x.clone().activation_gradient(function, Expr::Input(1));
+        sum.binary(BinaryOp::Add, x.activate(function)).binary(BinaryOp::Add, gradient)
+    });
+    let inputs = vec![operand.clone(); 2];
+    TensorProblem::new(inputs, operand, Formula::Map { value }, Precision::Full)
 }
