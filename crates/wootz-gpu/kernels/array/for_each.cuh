@@ -41,10 +41,13 @@ struct Units {
     int count;
     INPUTS(DECLARE) OUTPUTS(DECLARE)
 
-    WOOTZ_FN void load(const Params& params, u64 unit) {
+    WOOTZ_FN void locate(const Params& params, u64 unit) {
         row = decltype(Params::x)::HAS_ROWS ? unit / params.units_in_row : 0;
         first = (unit - row * params.units_in_row) * WIDTH;
         count = unit < params.units ? op::min<i64>(WIDTH, params.x.len - first) : 0;
+    }
+
+    WOOTZ_FN void load(const Params& params) {
         INPUTS(LOAD)
         if constexpr (UPDATE) { OUTPUTS(LOAD) }
     }
@@ -63,8 +66,18 @@ struct Units {
 WOOTZ_ARRAY_KERNEL(wootz_for_each, ANY_BLOCKS) {
     for (u64 unit = u64(blockIdx.x) * THREADS * UNROLL + threadIdx.x; unit < params.units; unit += u64(gridDim.x) * THREADS * UNROLL) {
         Units units[UNROLL];
-        WOOTZ_UNROLL for (int u = 0; u < UNROLL; ++u) units[u].load(params, unit + u * THREADS);
-        WOOTZ_UNROLL for (int u = 0; u < UNROLL; ++u) units[u].finish(params);
+        bool whole = true;
+        WOOTZ_UNROLL for (int u = 0; u < UNROLL; ++u) units[u].locate(params, unit + u * THREADS), whole &= units[u].count == WIDTH;
+        // On a path of their own, whole units need no test for each item, and narrow items stay in their words.
+        if (whole) {
+            WOOTZ_UNROLL for (Units& one : units) one.count = WIDTH, one.load(params);
+            WOOTZ_UNROLL for (Units& one : units) one.finish(params);
+        } else {
+            WOOTZ_NO_UNROLL for (int u = 0; u < UNROLL; ++u) {
+                Units one;
+                one.locate(params, unit + u * THREADS), one.load(params), one.finish(params);
+            }
+        }
     }
 }
 

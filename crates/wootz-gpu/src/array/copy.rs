@@ -19,7 +19,7 @@ pub(super) fn plan(recipe: &mut Recipe<'_>) -> Result<()> {
     let values = recipe.find_input(Role::Values);
     let values = values.map(|from| Array::opaque([from, recipe.output(Role::Values)]));
     // The most units in a short range, the loads in flight for a long one, and its resident blocks.
-    let (short_units, unroll, blocks) = recipe.choose(&[(32, 4, 4), (64, 2, 6), (16, 8, 3)]);
+    let (short_units, unroll, blocks) = recipe.choose(&[(64, 2, 6), (32, 4, 4)]);
     recipe.note(format!("short up to {short_units} units, {unroll} loads"));
     let tally = recipe.scratch(DType::U64, 1, 1);
     let queue = recipe.scratch(DType::U64, 1, ranges);

@@ -30,7 +30,7 @@ pub(super) fn plan(recipe: &mut Recipe<'_>, body: &str, update: bool) -> Result<
     };
     let width = if operands().all(is_wide) { (16 / widest).max(1) } else { 1 };
     // The bytes that a thread has in flight.
-    let bytes: usize = recipe.choose(&[64, 32, 128]);
+    let bytes: usize = recipe.choose(&[32, 64]);
     let unit_bytes: usize = operands().map(|(_, array)| width * array.item_bytes()).sum();
     let unroll = (bytes / unit_bytes).clamp(1, 8);
     recipe.note(format!("{unroll} units of {width} items"));
