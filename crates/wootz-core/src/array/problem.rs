@@ -123,21 +123,23 @@ impl ArrayProblem {
 
     /// The bytes moved if each operand moves once.
     pub fn bytes(&self) -> usize {
-        self.bytes_of(&self.inputs).saturating_add(self.bytes_of(&self.outputs))
+        let operands = self.inputs.iter().chain(&self.outputs);
+        operands.map(|operand| self.bytes_of(operand)).fold(0, usize::saturating_add)
     }
 
-    fn bytes_of(&self, operands: &[Sequences]) -> usize {
-        let bytes = |operand: &Sequences| self.row_count() * operand.len * operand.item_bytes();
-        operands.iter().map(bytes).fold(0, usize::saturating_add)
+    fn bytes_of(&self, operand: &Sequences) -> usize {
+        self.row_count() * operand.len * operand.item_bytes()
     }
 
     /// The most scratch that a plan takes: one copy of the data, which is every array that the
     /// algorithm reads or fills in counted once, plus 5% and a little.
     pub fn workspace_limit(&self) -> usize {
-        let new = self.outputs.iter().filter(|output| self.find_input(output.role).is_none());
-        let data = self
-            .bytes_of(&self.inputs)
-            .saturating_add(self.bytes_of(&Vec::from_iter(new.cloned())));
+        let growth = |output: &Sequences| {
+            let input = self.find_input(output.role).map_or(0, |input| self.bytes_of(input));
+            self.bytes_of(output).saturating_sub(input)
+        };
+        let inputs = self.inputs.iter().map(|input| self.bytes_of(input));
+        let data = inputs.chain(self.outputs.iter().map(growth)).fold(0, usize::saturating_add);
         data.saturating_add(data / 20 + FIXED_WORKSPACE_BYTES)
     }
 
@@ -224,7 +226,8 @@ impl ArrayProblem {
 impl fmt::Display for ArrayProblem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.algorithm.name())?;
-        if let Some(Sequences { len, dtype, .. }) = self.inputs.first() {
+        let data = self.find_input(Role::Keys).or(self.find_input(Role::Values));
+        if let Some(Sequences { len, dtype, .. }) = data.or(self.inputs.first()) {
             write!(f, " of {len} {dtype}")?;
         }
         match self.segments() {

@@ -12,7 +12,7 @@ WOOTZ_ARRAY_KERNEL(wootz_top_k_spread, ANY_BLOCKS) {
     u32 row = blockIdx.x / u32(params.row_blocks), share = blockIdx.x - row * u32(params.row_blocks);
     i64 first = share * params.share_len, end = op::min(first + params.share_len, params.len);
     auto keys = params.keys.row(row);
-    auto candidates = [&](i64 i, Bits& rank) { return rank = ordered(params, keys[i]), true; };
+    auto batches = batches_of([&](i64 i, Bits& rank) { return rank = ordered(params, keys[i]), true; }, first, end);
     Count* histograms = params.histograms + u64(row) * DIGITS * RADIX + threadIdx.x;
     Tally* tallies = reinterpret_cast<Tally*>(params.tallies) + row * params.row_blocks;
 
@@ -23,17 +23,18 @@ WOOTZ_ARRAY_KERNEL(wootz_top_k_spread, ANY_BLOCKS) {
     Tally tally = {};
     if (params.step < DIGITS) {
         if (threshold.is_final) return;
-        if (Count count = selector.count_digit(threshold, first, end, candidates)) atomic::add(&histograms[params.step * RADIX], count);
+        if (Count count = selector.count_digit(threshold, batches)) atomic::add(&histograms[params.step * RADIX], count);
     } else if (params.step == DIGITS) {
-        Selector::visit(first, end, candidates, [&](Bits rank) {
-            tally.below += threshold.leading(rank) < threshold.prefix, tally.at += threshold.leading(rank) == threshold.prefix;
+        batches.each([&](i64) {
+            auto [below, at] = batches.sides(threshold);
+            tally.below += __popc(below), tally.at += __popc(at);
         });
         tally = block::reduce(selector.tallies[1], tally, AddTallies{});
         if (threadIdx.x == 0) tallies[share] = tally;
     } else {
         for (u32 i = threadIdx.x; i < share; i += THREADS) tally = AddTallies{}(tally, tallies[i]);
         tally = block::reduce(selector.tallies[1], tally, AddTallies{});
-        selector.collect(threshold, tally, first, end, candidates, [&](Count place, i64 i) {
+        selector.collect(threshold, tally, batches, [&](Count place, i64 i) {
             params.best_keys.row(row)[place] = keys[i], params.indices.row(row)[place] = i;
         });
     }

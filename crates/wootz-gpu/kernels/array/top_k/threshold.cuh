@@ -29,34 +29,56 @@ struct AddTallies {
     WOOTZ_FN Tally operator()(Tally a, Tally b) const { return {a.below + b.below, a.at + b.at}; }
 };
 
+// Candidates `first` to `end`, in batches that give each thread UNROLL neighbours. The last batch stays
+// in registers, so that a few candidates are read only once however often they are gone through.
+template <class Candidates> struct Batches {
+    Candidates candidates;
+    i64 first, end, held = -1;
+    Bits ranks[UNROLL];
+    u32 live;
+
+    // Calls `work(number of this thread's first candidate)` with `ranks` and `live` filled in.
+    template <class Work> WOOTZ_FN void each(Work work) {
+        WOOTZ_NO_UNROLL for (i64 start = first; start < end; start += UNROLL * THREADS) {
+            i64 mine = start + threadIdx.x * UNROLL;
+            if (start != held) {
+                held = start, live = 0;
+                // With no branch, the loads are all under way at once.
+                WOOTZ_UNROLL for (int i = 0; i < UNROLL; ++i) live |= u32(candidates(op::min(mine + i, end - 1), ranks[i]) & (mine + i < end)) << i;
+            }
+            work(mine);
+        }
+    }
+
+    // A bit for each of this thread's candidates that is below the threshold, and for each at it.
+    struct Sides { u32 below, at; };
+    WOOTZ_FN Sides sides(Threshold threshold) const {
+        u32 below = 0, at = 0;
+        WOOTZ_UNROLL for (int i = 0; i < UNROLL; ++i) {
+            below |= u32(threshold.leading(ranks[i]) < threshold.prefix) << i;
+            at |= u32(threshold.leading(ranks[i]) == threshold.prefix) << i;
+        }
+        return {below & live, at & live};
+    }
+};
+
+template <class Candidates> WOOTZ_FN Batches<Candidates> batches_of(Candidates candidates, i64 first, i64 end) { return {candidates, first, end}; }
+
 struct Selector {
     Count counts[RADIX];
     Threshold narrowed;
     block::ScanStorage<Count, THREADS> scan;
     block::ScanStorage<Tally, THREADS> tallies[2];
 
-    // Has no branch, so that a thread's loads are all under way at once.
-    template <class Candidates> static WOOTZ_FN bool fetch(i64 i, i64 end, Candidates candidates, Bits& rank) {
-        return candidates(op::min(i, end - 1), rank) & (i < end);
-    }
-
-    template <class Candidates, class Work> static WOOTZ_FN void visit(i64 first, i64 end, Candidates candidates, Work work) {
-        WOOTZ_NO_UNROLL for (first += threadIdx.x; first < end; first += UNROLL * THREADS) {
-            Bits ranks[UNROLL];
-            bool live[UNROLL];
-            WOOTZ_UNROLL for (int i = 0; i < UNROLL; ++i) live[i] = fetch(first + i * THREADS, end, candidates, ranks[i]);
-            WOOTZ_UNROLL for (int i = 0; i < UNROLL; ++i) {
-                if (live[i]) work(ranks[i]);
-            }
-        }
-    }
-
     // Of the candidates at the threshold, how many have this thread's number as their next digit.
-    template <class Candidates> WOOTZ_FN Count count_digit(Threshold threshold, i64 first, i64 end, Candidates candidates) {
+    template <class Candidates> WOOTZ_FN Count count_digit(Threshold threshold, Batches<Candidates>& batches) {
         if (threadIdx.x < RADIX) counts[threadIdx.x] = 0;
         __syncthreads();
-        visit(first, end, candidates, [&](Bits rank) {
-            if (threshold.leading(rank) == threshold.prefix) atomic::add(&counts[rank >> (threshold.shift - 8) & (RADIX - 1)], 1);
+        batches.each([&](i64) {
+            u32 at = batches.sides(threshold).at;
+            WOOTZ_UNROLL for (int i = 0; i < UNROLL; ++i) {
+                if (at >> i & 1) atomic::add(&counts[batches.ranks[i] >> (threshold.shift - 8) & (RADIX - 1)], 1);
+            }
         });
         __syncthreads();
         return threadIdx.x < RADIX ? counts[threadIdx.x] : 0;
@@ -75,19 +97,13 @@ struct Selector {
     }
 
     // Calls `emit(place, i)` on each chosen candidate, whose places keep their order. `earlier` counts
-    // the candidates before `first`. Returns how many are chosen up to `end`.
+    // the candidates before these. Returns how many are chosen, with the earlier ones.
     template <class Candidates, class Emit>
-    WOOTZ_FN Count collect(Threshold threshold, Tally earlier, i64 first, i64 end, Candidates candidates, Emit emit) {
+    WOOTZ_FN Count collect(Threshold threshold, Tally earlier, Batches<Candidates>& batches, Emit emit) {
         auto chosen = [&](Tally tally) { return tally.below + op::min(tally.at, threshold.ties); };
-        WOOTZ_NO_UNROLL for (int turn = 0; first < end; first += UNROLL * THREADS, turn ^= 1) {
-            i64 mine = first + threadIdx.x * UNROLL;
-            u32 below = 0, at = 0;
-            WOOTZ_UNROLL for (int i = 0; i < UNROLL; ++i) {
-                Bits rank = 0;
-                bool live = fetch(mine + i, end, candidates, rank);
-                below |= u32(live & (threshold.leading(rank) < threshold.prefix)) << i;
-                at |= u32(live & (threshold.leading(rank) == threshold.prefix)) << i;
-            }
+        int turn = 0;
+        batches.each([&](i64 mine) {
+            auto [below, at] = batches.sides(threshold);
             block::Scanned<Tally> scanned = block::exclusive_scan(tallies[turn], {Count(__popc(below)), Count(__popc(at))}, earlier, AddTallies{});
             WOOTZ_NO_UNROLL for (u32 left = below | at; left != 0; left &= left - 1) {
                 int i = __ffs(left) - 1;
@@ -96,7 +112,8 @@ struct Selector {
                 scanned.value.below += is_below, scanned.value.at += !is_below;
             }
             earlier = AddTallies{}(earlier, scanned.total);
-        }
+            turn ^= 1;
+        });
         __syncthreads();
         return chosen(earlier);
     }
@@ -105,8 +122,9 @@ struct Selector {
     template <class Candidates, class Emit> WOOTZ_FN Count select(Count wanted, i64 count, Candidates candidates, Emit emit) {
         Threshold threshold = any_of(wanted);
         threshold.is_final = count <= wanted;
-        while (!threshold.is_final) threshold = narrow(threshold, count_digit(threshold, 0, count, candidates));
-        return collect(threshold, {}, 0, count, candidates, emit);
+        auto batches = batches_of(candidates, 0, count);
+        while (!threshold.is_final) threshold = narrow(threshold, count_digit(threshold, batches));
+        return collect(threshold, {}, batches, emit);
     }
 };
 

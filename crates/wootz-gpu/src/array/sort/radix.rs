@@ -26,7 +26,7 @@ type Shape = (usize, usize, usize, usize);
 /// first on Hopper, for items of one register and for wider ones; the last fit every GPU.
 const FULL_SHAPES: [&[Shape]; 2] = [
     &[(384, 40, 2, 8), (512, 32, 2, 4), (512, 24, 2, 8), (256, 32, 4, 8)],
-    &[(512, 64, 1, 8), (512, 80, 1, 8), (384, 96, 1, 8), (384, 48, 2, 8), (256, 48, 2, 8)],
+    &[(384, 96, 1, 8), (512, 64, 1, 8), (384, 48, 2, 8), (256, 48, 2, 8)],
 ];
 /// For work that would leave multiprocessors without a tile, largest first.
 const SPARSE_SHAPES: [&[Shape]; 2] = [&[(1024, 8, 1, 16), (512, 8, 2, 16)], &[(512, 16, 2, 8)]];
