@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use wootz_core::Result;
 
 use self::crew::CrewSlot;
-use self::scratch::Scratch;
+pub(crate) use self::scratch::Scratch;
 use crate::simd::fence_streams;
 
 /// The most threads that a team may have.

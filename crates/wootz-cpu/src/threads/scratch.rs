@@ -9,7 +9,7 @@ thread_local! {
 }
 
 /// A thread's memory while it is in use. A run nested in another gets a block of its own.
-pub(super) struct Scratch(Option<HostAllocation>);
+pub(crate) struct Scratch(Option<HostAllocation>);
 
 impl Scratch {
     /// Allocates only if this thread has never needed so much.

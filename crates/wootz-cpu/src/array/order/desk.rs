@@ -1,6 +1,7 @@
 //! One thread's scratch, where keys are loaded as ranks, put in order, and stored again.
 
 use std::iter::repeat_n;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
 
@@ -16,7 +17,7 @@ use crate::array::items::Items;
 use crate::backend::Machine;
 use crate::hardware::LINE;
 use crate::simd::{vectorised, with_simd};
-use crate::threads::{Job, Worker};
+use crate::threads::{Job, Scratch, Worker};
 
 /// Keys, and what moves with them.
 #[derive(Clone, Copy)]
@@ -39,11 +40,6 @@ impl Source {
     pub fn slice(self, range: Range<usize>) -> Self {
         let values = self.values.map(|values| values.slice(range.clone()));
         Self { first: self.first + range.start, keys: self.keys.slice(range), values }
-    }
-
-    #[inline]
-    pub fn prefetch(self) {
-        [self.keys].into_iter().chain(self.values).for_each(super::drain::prefetch);
     }
 }
 
@@ -91,6 +87,12 @@ impl Room {
         machine.team.run(job, &|worker| body(&self.desk(machine.isa, worker.scratch), worker))
     }
 
+    /// Calls `body` with a desk on this thread.
+    pub fn alone<W, R>(&self, machine: &Machine, body: impl FnOnce(&Desk<W>) -> R) -> Result<R> {
+        let scratch = Scratch::take(self.bytes::<W>())?;
+        Ok(body(&self.desk(machine.isa, scratch.start())))
+    }
+
     /// Calls `work` with a desk, each task of the job, and that task's range of the steps.
     pub fn each_range<W>(
         &self,
@@ -113,6 +115,7 @@ impl Room {
         Desk {
             isa,
             coding,
+            capacity: self.capacity,
             loaded: array(0).cast(),
             sorted: array(1).cast(),
             tags,
@@ -129,6 +132,7 @@ impl Room {
 pub(super) struct Desk<W> {
     pub isa: Isa,
     pub coding: Coding,
+    pub capacity: usize,
     pub loaded: *mut W,
     pub sorted: *mut W,
     /// The words from a rank to its tag.
@@ -231,16 +235,19 @@ impl<W: Word> Desk<W> {
 
     unsafe fn store_keys(&self, source: Source, target: Target, is_reversible: bool) {
         let Some(keys) = target.keys else { return };
-        let spare = self.loaded.cast();
-        // SAFETY: the caller's promise is passed on, and the loaded ranks have been used up.
+        // SAFETY: the caller's promise is passed on. In place, the loaded ranks have been used up.
         unsafe {
             if !is_reversible {
-                self.fetch(source.keys, keys, spare);
+                return self.fetch(source.keys, keys, self.loaded.cast());
             } else if keys.is_packed() {
-                self.coding.decode(self.isa, self.sorted, keys, self.streams);
-            } else {
-                self.coding.decode(self.isa, self.sorted, keys.packed_at(spare), false);
-                keys.packed_at(spare).copy_to(keys);
+                return self.coding.decode(self.isa, self.sorted, keys, self.streams);
+            }
+            let mut strip = [MaybeUninit::<u64>::uninit(); 256];
+            for start in (0..keys.len).step_by(strip.len()) {
+                let keys = keys.slice(start..keys.len.min(start + strip.len()));
+                let packed = keys.packed_at(strip.as_mut_ptr().cast());
+                self.coding.decode(self.isa, self.sorted.add(start), packed, false);
+                packed.copy_to(keys);
             }
         }
     }

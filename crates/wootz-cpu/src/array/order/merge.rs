@@ -14,7 +14,7 @@ use crate::array::Method;
 use crate::array::items::{Items, Run};
 use crate::backend::Machine;
 use crate::hardware::LINE;
-use crate::simd::with_simd;
+
 use crate::threads::Job;
 
 pub(super) struct Merge<W> {
@@ -28,7 +28,7 @@ impl<W: Word> Merge<W> {
     pub fn new(machine: &Machine, problem: &ArrayProblem, coding: Coding) -> Self {
         let value_size = problem.find_input(Role::Values).map_or(0, |values| values.item_bytes());
         let cached = desk_len::<W>(machine, value_size);
-        let tile = with_simd!(machine.isa, S => network::capacity::<S>()).min(cached);
+        let tile = network::capacity_of(machine.isa).min(cached);
         let capacity = (cached / 32).max(1).next_multiple_of(tile);
         let extra = capacity * (coding.size + value_size) + LINE;
         let room = Room { coding, capacity, extra };

@@ -6,7 +6,7 @@
 mod by_closure;
 mod counting;
 mod desk;
-mod drain;
+
 mod lanes;
 mod leaf;
 mod merge;

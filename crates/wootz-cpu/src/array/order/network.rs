@@ -4,11 +4,16 @@
 //! between whole registers and need no shuffle. The matrix is transposed at the end.
 
 use super::lanes::{Lanes, Network, Registers};
-use crate::simd::vectorised;
+use crate::Isa;
+use crate::simd::{vectorised, with_simd};
 
 /// The most words that [`sort_words`] takes.
 pub(super) const fn capacity<S: Registers>() -> usize {
     16 * S::U32::LANES
+}
+
+pub(super) fn capacity_of(isa: Isa) -> usize {
+    with_simd!(isa, S => capacity::<S>())
 }
 
 /// # Safety

@@ -1,5 +1,6 @@
 //! A stable quicksort of ranks that fit in a cache.
 
+use super::counting;
 use super::lanes::{Lanes, Registers, Word};
 use super::leaf::finish;
 use super::network::capacity;
@@ -10,7 +11,7 @@ use crate::simd::{MAX_LANES, vectorised, with_simd};
 /// Where the next pivot comes from. Two splits in a row shed a third of the bounds or an eighth
 /// of the ranks, so no input takes quadratic time.
 #[derive(Clone, Copy, PartialEq)]
-enum Pivot {
+pub(super) enum Pivot {
     /// The median of a sample, or the middle of the bounds if the sample agrees with that.
     Sampled,
     /// The same, after one good split in the middle.
@@ -31,22 +32,23 @@ type Progress<'a, W> = &'a mut dyn FnMut(*mut W);
 #[inline]
 pub(super) unsafe fn sort<W: Word>(isa: Isa, part: Part<W>, wanted: usize) {
     // SAFETY: the caller's promise is passed on.
-    unsafe { sort_and_tell(isa, part, wanted, &mut |_| {}) }
+    unsafe { sort_and_tell(isa, part, wanted, Pivot::Sampled, &mut |_| {}) }
 }
 
-/// As [`sort`], which works from the end. It uses no spare room past what has not settled.
+/// As [`sort`], which works from the end, with this choice of the first pivot.
 #[inline]
 pub(super) unsafe fn sort_and_tell<W: Word>(
     isa: Isa,
     part: Part<W>,
     wanted: usize,
+    choice: Pivot,
     progress: Progress<'_, W>,
 ) {
     // SAFETY: the caller's promise is passed on.
     with_simd!(isa, S => unsafe {
         match part.tags {
-            0 => start::<S, W, false>(part, wanted, progress),
-            _ => start::<S, W, true>(part, wanted, progress),
+            0 => start::<S, W, false>(part, wanted, choice, progress),
+            _ => start::<S, W, true>(part, wanted, choice, progress),
         }
     })
 }
@@ -96,6 +98,7 @@ unsafe fn finish_group<W: Word>(isa: Isa, part: Part<W>, lens: &[u16]) {
 unsafe fn start<S: Registers, W: Word, const TAGGED: bool>(
     part: Part<W>,
     wanted: usize,
+    choice: Pivot,
     progress: Progress<'_, W>,
 ) {
     // SAFETY: the caller's promise is passed on.
@@ -105,7 +108,7 @@ unsafe fn start<S: Registers, W: Word, const TAGGED: bool>(
         } else if vectorised!(S, part.is_sorted::<W::Lanes<S>>()) {
             part.settle();
         } else {
-            descend::<S, W, TAGGED>(part, wanted, Pivot::Sampled, progress);
+            descend::<S, W, TAGGED>(part, wanted, choice, progress);
         }
     }
 }
@@ -129,6 +132,8 @@ unsafe fn descend<S: Registers, W: Word, const TAGGED: bool>(
             let [low, high] = part.bounds;
             if low == high {
                 return part.settle();
+            } else if !TAGGED && counting::pays(part, W::Lanes::<S>::LANES) {
+                return counting::sort_part::<S, W>(part);
             }
             let (mut pivot, mut next) = (interpolate(part, capacity::<S>()), Pivot::Interpolated);
             if let Pivot::Sampled | Pivot::Confirmed = choice {

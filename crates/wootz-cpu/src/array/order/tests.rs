@@ -104,6 +104,42 @@ fn long_sequences_of_16_bits_are_counted() {
 }
 
 #[test]
+fn close_ranks_are_counted_unless_one_strays() {
+    let (problem, mut rng) = (problems::sort(Order::ASCENDING, I32, 30_000), Rng::with_seed(5));
+    let mut keys = Vec::from_iter((0..30_000).map(|_| rng.i32(-40..40)));
+    let mut inputs = Inputs::new(&problem, &Data::new(1));
+    for last in [151, 152, -104, -105, i32::MIN] {
+        keys[29_999] = last;
+        inputs.set(Role::Keys, &keys);
+        for isa in Isa::available() {
+            array::check_inputs(&cpu(isa, 2, SMALL), &problem, &PlanOptions::default(), &inputs)
+                .unwrap();
+        }
+    }
+}
+
+#[test]
+fn smooth_keys_are_dealt_into_bins() {
+    let medium = Caches { l2: 128 << 10, ..SMALL };
+    for isa in Isa::available() {
+        let problem = problems::argsort(Order::DESCENDING, F64, 60_000);
+        check(&cpu(isa, 2, medium), &problem, 1, Distribution::Uniform);
+        let problem = problems::sort_pairs(Order::ASCENDING, U32, U16, 150_000);
+        check(&cpu(isa, 2, medium), &problem, 2, Distribution::Uniform);
+    }
+    let portable = |caches| cpu(Isa::Portable, 2, caches);
+    check(
+        &portable(medium),
+        &problems::sort(Order::ASCENDING, F32, 100_000),
+        3,
+        Distribution::Skewed,
+    );
+    // This has more buckets than there can be bins.
+    let problem = problems::sort_pairs(Order::ASCENDING, U64, (U64, 7), 300_000);
+    check(&portable(TINY), &problem, 4, Distribution::Uniform);
+}
+
+#[test]
 fn clusters_within_clusters_sort() {
     // These differ only below the bits of a code, and defeat pivots from the bounds.
     let mut rng = Rng::with_seed(1);

@@ -138,9 +138,7 @@ impl<W: Word> TopK<W> {
                 self.filter(desk, source.slice(range), best.slice(task * k..(task + 1) * k), k);
             })?;
             let best = Source { keys, values: Some(indices), first: 0 };
-            self.room.run(machine, Job { tasks: 1, ..job }, &|desk, _| {
-                self.filter(desk, best, target, k)
-            })
+            self.room.alone(machine, |desk| self.filter(desk, best, target, k))
         }
     }
 }

@@ -6,6 +6,8 @@ mod avx2;
 mod avx512;
 mod portable;
 
+use std::ops::{Shr, Sub};
+
 use crate::simd::Simd;
 
 /// The low bits of a *code*, which hold a position; see [`Lanes::store_codes`].
@@ -18,7 +20,9 @@ pub(super) trait Registers: Simd {
 }
 
 /// What ranks and their tags are held in: `u32` or `u64`.
-pub(super) trait Word: Copy + Ord + Into<u64> + Send + Sync + 'static {
+pub(super) trait Word:
+    Copy + Ord + Into<u64> + Sub<Output = Self> + Shr<u32, Output = Self> + Send + Sync + 'static
+{
     type Lanes<S: Registers>: Lanes<Word = Self>;
 
     /// The low bits of `number`.

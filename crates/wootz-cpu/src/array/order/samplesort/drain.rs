@@ -1,10 +1,9 @@
 //! Stores a desk's ranks as they settle, so that waiting for memory overlaps with sorting the rest.
 
-use std::ops::Range;
-
-use super::desk::{Desk, Source, Target};
-use super::lanes::Word;
 use crate::array::items::Items;
+use crate::array::order::desk::{Desk, Source, Target};
+use crate::array::order::lanes::Word;
+use crate::array::order::rank::Survey;
 use crate::hardware::LINE;
 use crate::simd::prefetch_far;
 
@@ -13,25 +12,33 @@ const BURST: usize = 1024;
 
 pub(super) struct Drain<'a, W> {
     pub desk: &'a Desk<W>,
-    pub source: Source,
-    /// As long as the ranks, and apart from the source.
-    pub target: Target,
-    pub is_reversible: bool,
-    /// As for a desk.
-    pub streams: bool,
+    source: Source,
+    target: Target,
+    is_reversible: bool,
+    streams: bool,
     /// How many ranks, at the start, have not been stored.
-    pub left: usize,
-    /// Is told which ranks are stored, and prefetches a like share of the thread's next task.
-    pub ahead: &'a dyn Fn(Range<usize>),
+    left: usize,
 }
 
-impl<W: Word> Drain<'_, W> {
-    /// Learns that the ranks from `start` on have settled. At 0, all that are left are stored.
+impl<'a, W: Word> Drain<'a, W> {
+    /// The target is as long as the ranks, and apart from the source. `streams` is as for a desk.
+    pub fn new(
+        desk: &'a Desk<W>,
+        (source, target): (Source, Target),
+        survey: Survey,
+        streams: bool,
+    ) -> Self {
+        let left = target.keys.or(target.values).map_or(0, |items| items.len);
+        Self { desk, source, target, is_reversible: survey.is_reversible, streams, left }
+    }
+
+    /// Learns that the sorted ranks from this one on have settled. At the first, all are stored.
     ///
     /// # Safety
-    /// As for [`Desk::store`], for those ranks. The same range of the loaded ranks is not in use.
+    /// As for [`Desk::store`], for those ranks.
     #[inline]
-    pub unsafe fn reach(&mut self, start: usize) {
+    pub unsafe fn reach(&mut self, settled: *mut W) {
+        let start = (settled.addr() - self.desk.sorted.addr()) / size_of::<W>();
         if start == 0 || (self.left - start) * size_of::<W>() >= BURST {
             // SAFETY: the caller's promise is passed on.
             unsafe { self.store(start) }
@@ -50,9 +57,8 @@ impl<W: Word> Drain<'_, W> {
         Target { keys: target.keys.filter(|_| streamed.is_none()), ..target }
             .slice(coming)
             .map(prefetch);
-        (self.ahead)(start..left);
-        let [loaded, sorted] = [desk.loaded, desk.sorted].map(|ranks| ranks.wrapping_add(start));
-        let rest = Desk { loaded, sorted, streams: self.streams, ..*desk };
+
+        let rest = Desk { sorted: desk.sorted.wrapping_add(start), streams: self.streams, ..*desk };
         // SAFETY: the caller's promise is passed on.
         unsafe { rest.store(source, target.slice(start..left), is_reversible) };
         self.left = start;
