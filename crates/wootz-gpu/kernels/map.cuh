@@ -77,6 +77,7 @@ struct TilePlace {
 };
 
 WOOTZ_KERNEL(Config::THREADS, ANY_BLOCKS) wootz_map(WOOTZ_PARAMETER Params params) {
+    await_turn();
     u32 tiles_along_x = params.settings[TILES_ALONG_X];
     Index corner[2] = {Index(blockIdx.x % tiles_along_x) * Config::TILE_X, Index(blockIdx.x / tiles_along_x) * Config::TILE_Y};
     if constexpr (Config::TURNS) {

@@ -1,9 +1,19 @@
 // The parameter that every tensor kernel takes, and the walk from an index to operand offsets.
 //
 // The host defines these first: Index (i32 or i64), Number (the arithmetic), Output (its element
-// type), and the counts INPUTS, SCALARS and DIGITS. src/kernel/parameters.rs writes the bytes.
+// type), the counts INPUTS, SCALARS, SETTINGS and DIGITS, and COORDINATES_0 and COORDINATES_1.
+// src/kernel/parameters.rs writes the bytes.
+
+#include "launch.cuh"
 
 constexpr int OUTPUT = INPUTS;
+
+// Comes before a kernel's first access to global memory.
+WOOTZ_FN void await_turn() {
+#if defined(WOOTZ_STARTS_EARLY)
+    follow_previous_launch();
+#endif
+}
 
 // One offset, or one stride, for each input and then the output. In elements.
 struct Offsets {
@@ -40,13 +50,31 @@ struct Axis {
     Index first, last, size;
 };
 
+// A window may hang over the edge of a factor, which counts as zero there. The factor's coordinates
+// are then bit fields of one Index, which the loops move as if it were the offset of another input.
+template <int FACTOR> constexpr int COORDINATES = FACTOR == 0 ? COORDINATES_0 : COORDINATES_1;
+template <int FACTOR> constexpr bool BOUNDED = COORDINATES<FACTOR> > 0;
+
+struct Bounds {
+    // The coordinates where the loops start, the last ones inside, and each field's top bit.
+    Index origin, last, signs;
+
+    // The lowest field that is negative shows its sign, since none below it has borrowed.
+    WOOTZ_FN bool hold(Index coordinates) const { return ((coordinates | (last - coordinates)) & signs) == 0; }
+};
+
 struct Params {
     const void* inputs[INPUTS];
     Output* output;
     union { Number value; u64 room[2]; } scalars[SCALARS];
-    Index settings[8];
+    Index settings[SETTINGS];
     Axis axes[6];
     Digit digits[DIGITS];
+    Bounds bounds[2];
+
+    template <int FACTOR> WOOTZ_FN bool is_inside(const Offsets& at) const {
+        return !BOUNDED<FACTOR> || bounds[FACTOR].hold(bounds[FACTOR].origin + at.of[COORDINATES<FACTOR>]);
+    }
 
     // The strides between neighbours along an axis's fastest mode, where packs lie.
     WOOTZ_FN const Offsets& steps(int axis) const { return digits[axes[axis].first].strides; }

@@ -48,16 +48,19 @@ WOOTZ_FN void fold_round(const Params& params, const Offsets (&outputs)[OUTPUTS]
     WOOTZ_UNROLL for (int u = 0; u < UNROLL; ++u) indices[u] = first + u * step;
     params.locate(FOLDED, indices, terms);
     Term::Inputs inputs[UNROLL][OUTPUTS];
+    bool inside[UNROLL][OUTPUTS];
     WOOTZ_UNROLL for (int u = 0; u < UNROLL; ++u) {
         WOOTZ_UNROLL for (int o = 0; o < OUTPUTS; ++o) {
+            Offsets at = outputs[o] + terms[u];
+            inside[u][o] = params.is_inside<0>(at) && params.is_inside<1>(at);
             // Past the end this reads some other term, which costs less than a branch.
-            inputs[u][o] = Term::load(params, Place{params, outputs[o] + terms[u], Config::ALONG_FOLD ? FOLDED : KEPT});
+            inputs[u][o] = inside[u][o] ? Term::load(params, Place{params, at, Config::ALONG_FOLD ? FOLDED : KEPT}) : Term::Inputs{};
         }
     }
     WOOTZ_UNROLL for (int u = 0; u < UNROLL; ++u) {
         WOOTZ_UNROLL for (int o = 0; o < OUTPUTS; ++o) {
             Totals joined = PackFold::join(totals[o], PackFold::of_terms(evaluate<Term>(params, inputs[u][o])));
-            if (indices[u] < end) totals[o] = joined;
+            if (indices[u] < end && inside[u][o]) totals[o] = joined;
         }
     }
 }
@@ -79,6 +82,7 @@ WOOTZ_FN void fold_across_threads(Totals (&totals)[OUTPUTS], int low, int high, 
 }
 
 WOOTZ_KERNEL(THREADS, ANY_BLOCKS) wootz_reduce(WOOTZ_PARAMETER Params params) {
+    await_turn();
     int bits = params.settings[FAST_LANE_BITS];
     int fast_lanes = 1 << bits, slow_lanes = THREADS >> bits;
     int fast = threadIdx.x & (fast_lanes - 1), slow = threadIdx.x >> bits;

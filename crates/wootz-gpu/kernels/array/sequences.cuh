@@ -73,13 +73,7 @@ template <class T, bool PACKED, int ALIGNMENT, int ROW_MODES> struct Rows : Sequ
 // A run's scalars, in whole words so that the next field of `Params` starts on one.
 template <class T, int N> struct alignas(8) Scalars : Item<T, N> {};
 
-// From Hopper on, a launch starts while the one before it drains, and waits here.
-WOOTZ_FN void follow_previous_launch() {
-#if WOOTZ_SM >= 90
-    asm volatile("griddepcontrol.launch_dependents;");
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
+#include "launch.cuh"
 
 // Opens the body of an entry point, which sees `params`. `blocks` is as for WOOTZ_KERNEL.
 #define WOOTZ_ARRAY_KERNEL(name, blocks)                         \

@@ -46,11 +46,16 @@ template <class Real> struct UnlessMapped<true, Real> {
     template <class... Any> WOOTZ_FN void finish(Any&&...) {}
 };
 
-WOOTZ_FN void start_mapped_copies(const TensorMap (&maps)[2], const Tile& tile, Index step, Stage& stage, PhaseBarrier& full) {
-    u32 depth = (tile.first_step + step) * TILE_K;
+WOOTZ_FN void start_mapped_copies(const TensorMap (&maps)[2], const Tile& tile, Index step, const DepthTables& depths, Stage& stage, PhaseBarrier& full) {
+    u32 depth = (tile.first_step + step) * TILE_K, layer = tile.batch;
+    // Such a map holds one step, and its third mode goes through memory 16 bytes at a time.
+    if constexpr (RowFactor::MAPS_STEPS || ColumnFactor::MAPS_STEPS) {
+        constexpr int INPUT = ColumnFactor::MAPS_STEPS;
+        depth = 0, layer = u64(tile.origin.of[INPUT] + depths[INPUT][u32(step) % (2 * TABLE_STEPS) * TILE_K]) / (16 / sizeof(Stored));
+    }
     full.arrive_expecting(ROWS_MAPPED * sizeof(stage.rows) + COLUMNS_MAPPED * sizeof(stage.columns));
-    start_panel_copy(stage.rows, maps[0], tile.row_tile * TILE_M, depth, tile.batch, full);
-    start_panel_copy(stage.columns, maps[1], tile.column_tile * TILE_N, depth, tile.batch, full);
+    start_panel_copy(stage.rows, maps[0], tile.row_tile * TILE_M, depth, layer, full);
+    start_panel_copy(stage.columns, maps[1], tile.column_tile * TILE_N, depth, layer, full);
 }
 
 WOOTZ_FN void load_tiles(const Params& params, const TensorMap (&maps)[2], Shared& shared) {
@@ -77,7 +82,7 @@ WOOTZ_FN void load_tiles(const Params& params, const TensorMap (&maps)[2], Share
             Stage& stage = shared.stages[ring.stage];
             PhaseBarrier& full = shared.full[ring.stage];
             shared.empty[ring.stage].await(ring.parity ^ 1);
-            if (ANY_MAPPED && is_leader) start_mapped_copies(maps, tile, step, stage, full);
+            if (ANY_MAPPED && is_leader) start_mapped_copies(maps, tile, step, tables.depths, stage, full);
             int first_depth = step % (2 * TABLE_STEPS) * TILE_K;
             rows.begin(stage.rows, tables.depths[0] + first_depth);
             columns.begin(stage.columns, tables.depths[1] + first_depth);
@@ -129,6 +134,7 @@ WOOTZ_KERNEL(THREADS + LOADERS, 1) wootz_hopper(WOOTZ_PARAMETER MappedParams all
         shared.empty[threadIdx.x].start(THREADS / WARP_SIZE);
         fence_for_async_units();
     }
+    await_turn();
     __syncthreads();
     if (warp::Gathered<int>(threadIdx.x / GROUP_THREADS)[0] == THREADS / GROUP_THREADS) {
         set_registers<Config::REGISTERS, Config::LOADER_REGISTERS>();

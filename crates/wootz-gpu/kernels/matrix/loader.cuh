@@ -22,7 +22,10 @@ template <class Factor, int INPUT, int LINES> struct Loader {
 
     const Source* source;
     // OUTSIDE for a line past the edge. It is not loaded, since only sums past the edge see it.
+    // With bounds, such a line repeats another instead, which saves a test.
     Index line_offsets[LINES_EACH];
+    Index line_coordinates[LINES_EACH];
+    const Bounds& bounds;
     // As words, since taking a pack of small items apart would wait for its load.
     using Held = typename WordsOf<sizeof(Source) * WIDTH>::Type;
     Held held[DEPTHS_EACH][LINES_EACH];
@@ -33,20 +36,29 @@ template <class Factor, int INPUT, int LINES> struct Loader {
     static WOOTZ_FN bool has_line(int i) { return !ALONG_K || Share::has_line(i); }
     static WOOTZ_FN bool has_depth(int d) { return ALONG_K || Share::has_line(d); }
 
-    WOOTZ_FN Loader(const Params& params, const Offsets* lines, Index origin) : source(static_cast<const Source*>(params.inputs[INPUT]) + origin) {
+    WOOTZ_FN Loader(const Params& params, const Offsets* lines, Index origin) : source(static_cast<const Source*>(params.inputs[INPUT]) + origin), bounds(params.bounds[INPUT]) {
         WOOTZ_UNROLL for (int i = 0; i < LINES_EACH; ++i) {
-            line_offsets[i] = has_line(i) && lines[line(i)].of[OUTPUT] != OUTSIDE ? lines[line(i)].of[INPUT] : OUTSIDE;
+            if constexpr (BOUNDED<INPUT>) {
+                Offsets at = has_line(i) ? lines[line(i)] : Offsets{};
+                line_offsets[i] = at.of[INPUT], line_coordinates[i] = at.of[COORDINATES<INPUT>];
+            } else {
+                line_offsets[i] = has_line(i) && lines[line(i)].of[OUTPUT] != OUTSIDE ? lines[line(i)].of[INPUT] : OUTSIDE;
+            }
         }
     }
 
     WOOTZ_FN void begin(Panel<Factor, LINES>& panel, const Index* depths) {
-        Index offsets[DEPTHS_EACH];
+        Index offsets[DEPTHS_EACH], coordinates[DEPTHS_EACH];
         WOOTZ_UNROLL for (int d = 0; d < DEPTHS_EACH; ++d) offsets[d] = has_depth(d) ? depths[depth(d)] : OUTSIDE;
+        if constexpr (BOUNDED<INPUT>) {
+            WOOTZ_UNROLL for (int d = 0; d < DEPTHS_EACH; ++d) coordinates[d] = has_depth(d) ? depths[(COORDINATE_TABLE<INPUT> - INPUT) * TABLE_LENGTH + depth(d)] : 0;
+        }
         WOOTZ_UNROLL for (int d = 0; d < DEPTHS_EACH; ++d) {
             live[d] = offsets[d] != OUTSIDE;
             WOOTZ_UNROLL for (int i = 0; i < LINES_EACH; ++i) {
                 if (!has_depth(d)) continue;
                 bool inside = line_offsets[i] != OUTSIDE;
+                if constexpr (BOUNDED<INPUT>) inside = has_line(i) && bounds.hold(coordinates[d] + line_coordinates[i]);
                 const Source* from = source + wrapping_sum(offsets[d], line_offsets[i]);
                 if constexpr (Factor::ASYNC) {
                     if (!has_line(i)) continue;

@@ -17,6 +17,7 @@ WOOTZ_KERNEL(THREADS, Config::BLOCKS) wootz_matrix(WOOTZ_PARAMETER Params params
     Tile tile(params, blockIdx.x);
     tile.fill_lines<THREADS>(params, shared.lines);
     tile.fill_depths(params, shared.depths, 0);
+    await_turn();
     __syncthreads();
 
     Loader<RowFactor, 0, TILE_M> row_loader(params, shared.lines.rows, 0);

@@ -25,8 +25,11 @@ struct LineTables {
     Offsets rows[TILE_M], columns[TILE_N];
 };
 
-// For each factor, two tables in turn. Past the edge they hold OUTSIDE.
-using DepthTables = Index[2][2 * TABLE_STEPS * TILE_K];
+// For each factor, two tables in turn. Past the edge they hold OUTSIDE. The coordinates of
+// those that have bounds follow.
+constexpr int TABLE_LENGTH = 2 * TABLE_STEPS * TILE_K;
+using DepthTables = Index[2 + BOUNDED<0> + BOUNDED<1>][TABLE_LENGTH];
+template <int FACTOR> constexpr int COORDINATE_TABLE = 2 + (FACTOR == 1 && BOUNDED<0>);
 
 // The offsets of one position of a tile over the axis `second` and, if BOX > 1, the one before it.
 template <int BOX, int LENGTH> WOOTZ_FN Offsets locate_in_tile(const Params& params, int second, Index tile, int position) {
@@ -105,6 +108,8 @@ struct Tile {
             WOOTZ_UNROLL for (int input = 0; input < 2; ++input) {
                 depths[input][start + i] = at.of[OUTPUT] == OUTSIDE ? OUTSIDE : at.of[input];
             }
+            if constexpr (BOUNDED<0>) depths[COORDINATE_TABLE<0>][start + i] = params.bounds[0].origin + at.of[COORDINATES<0>];
+            if constexpr (BOUNDED<1>) depths[COORDINATE_TABLE<1>][start + i] = params.bounds[1].origin + at.of[COORDINATES<1>];
         }
     }
 };

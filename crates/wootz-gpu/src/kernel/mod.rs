@@ -7,7 +7,7 @@ mod sources;
 mod tensor_map;
 mod writer;
 
-pub(crate) use operands::{Base, Operands, Slot};
+pub(crate) use operands::{Base, Bounds, Operands, Slot};
 pub(crate) use parameters::{Addresses, Grid, Parameters};
 pub use sources::HEADERS;
 pub(crate) use sources::expand;
@@ -27,6 +27,12 @@ pub(crate) struct Kernel {
 }
 
 impl Kernel {
+    /// A tensor engine's kernel, made to wait for the launch before it.
+    pub fn starting_early(&self) -> Self {
+        let source = format!("#define WOOTZ_STARTS_EARLY\n{}", self.source);
+        Self { starts_early: true, source, ..*self }
+    }
+
     /// The whole translation unit.
     pub fn text(&self) -> String {
         expand(&self.source)

@@ -35,10 +35,22 @@ impl Slot {
     }
 }
 
+/// The edges of a factor that a window slides over, as `Bounds` in nest.cuh tests them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bounds {
+    /// The input, never read, whose strides move the coordinates.
+    pub coordinates: usize,
+    pub origin: isize,
+    pub last: isize,
+    pub signs: isize,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Operands {
     pub inputs: Vec<Slot>,
     pub output: Slot,
+    /// Of inputs 0 and 1.
+    pub bounds: [Option<Bounds>; 2],
     pub arithmetic: Arithmetic,
     pub precision: Precision,
     /// The bytes of the workspace that nothing has claimed.
@@ -53,6 +65,7 @@ impl Operands {
         Self {
             inputs: types.inputs.iter().enumerate().map(input).collect(),
             output: slot(types.output, origin.output_alignment, Base::Output),
+            bounds: [None; 2],
             arithmetic: types.arithmetic,
             precision: types.precision,
             scratch: 0..workspace_limit / SCRATCH_ALIGNMENT * SCRATCH_ALIGNMENT,

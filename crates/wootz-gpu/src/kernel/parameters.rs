@@ -7,7 +7,7 @@ use super::{Base, Operands, Slot, TENSOR_MAP_BYTES, TensorMap};
 
 const POINTER_BYTES: usize = 8;
 const SCALAR_BYTES: usize = 16;
-const SETTINGS: usize = 8;
+const LEAST_SETTINGS: usize = 8;
 const AXES: usize = 6;
 /// Tiles overhang an axis by less than this.
 const OVERHANG: usize = 1 << 20;
@@ -23,16 +23,22 @@ pub(crate) struct Grid<'a> {
 
 impl Grid<'_> {
     /// Whether 32-bit indices would overflow.
-    pub fn is_wide(&self, inputs: usize) -> bool {
+    pub fn is_wide(&self, operands: &Operands) -> bool {
         let modes = || self.axes.iter().copied().flatten();
         let reach = |stride: &dyn Fn(&Mode) -> isize| -> usize {
             modes().map(|mode| stride(mode).unsigned_abs() * (mode.extent - 1)).sum()
         };
-        let reaches = (0..inputs)
+        let reaches = (0..operands.inputs.len())
             .map(|input| reach(&|mode| mode.inputs[input]))
             .chain([reach(&|mode| mode.output)]);
         let sizes = self.axes.iter().map(|axis| volume(axis));
-        reaches.chain(sizes).any(|size| size > i32::MAX as usize - OVERHANG)
+        let signs = operands.bounds.iter().flatten().map(|bounds| bounds.signs as usize);
+        reaches.chain(sizes).chain(signs).any(|size| size > i32::MAX as usize - OVERHANG)
+            || self.settings.iter().any(|&setting| i32::try_from(setting as isize).is_err())
+    }
+
+    pub(super) fn setting_capacity(&self) -> usize {
+        self.settings.len().max(LEAST_SETTINGS)
     }
 
     /// The room for modes, in a few sizes so that ranks share kernels.
@@ -92,12 +98,13 @@ impl Parameters {
     ) -> Self {
         let mut pointers = operands.inputs.clone();
         pointers.resize(inputs + 1, operands.output);
-        let bits = if grid.is_wide(inputs) { 64 } else { 32 };
+        let bits = if grid.is_wide(operands) { 64 } else { 32 };
 
-        let count = SETTINGS + 3 * AXES + grid.digit_capacity() * (inputs + 4);
-        let mut indices = Vec::with_capacity(count);
+        let settings = grid.setting_capacity();
+        let count = settings + 3 * AXES + grid.digit_capacity() * (inputs + 4);
+        let mut indices = Vec::with_capacity(count + 6);
         indices.extend(grid.settings.iter().map(|&setting| setting as i64));
-        indices.resize(SETTINGS, 0);
+        indices.resize(settings, 0);
         let axes =
             || grid.axes.iter().map(|&axis| if axis.is_empty() { &[Mode::UNIT] } else { axis });
         let mut first = 0;
@@ -106,7 +113,7 @@ impl Parameters {
                 .extend([first, first + axis.len() - 1, volume(axis)].map(|number| number as i64));
             first += axis.len();
         }
-        indices.resize(SETTINGS + 3 * AXES, 0);
+        indices.resize(settings + 3 * AXES, 0);
         for mode in axes().flatten() {
             let (multiplier, shift) = reciprocal(mode.extent, bits);
             indices.extend([mode.extent as i64, multiplier as i64, shift.into()]);
@@ -115,6 +122,10 @@ impl Parameters {
             );
         }
         indices.resize(count, 0);
+        for bounds in operands.bounds {
+            let words = bounds.map_or([0; 3], |bounds| [bounds.origin, bounds.last, bounds.signs]);
+            indices.extend(words.map(|word| word as i64));
+        }
 
         let mut template = vec![0; POINTER_BYTES * pointers.len() + SCALAR_BYTES * scalars.len()];
         if bits == 64 {

@@ -76,9 +76,13 @@ const ENGINE_FILES: &[(&str, &str)] = sources!["kernels":
     "array/zero.cuh",
 
     "activations.cuh",
+    "launch.cuh",
     "nest.cuh",
     "map.cuh",
     "reduce.cuh",
+    "nn/convolution/depthwise.cuh",
+    "nn/convolution/general.cuh",
+    "nn/convolution/pad.cuh",
     "matrix/tile.cuh",
     "matrix/loader.cuh",
     "matrix/fma.cuh",

@@ -201,16 +201,20 @@ impl<'a> Writer<'a> {
             self.scalars.push(ScalarSource::Constant(0));
         }
         let inputs = self.operands.inputs.len().max(1);
+        let [first, second] =
+            self.operands.bounds.map(|bounds| bounds.map_or(0, |bounds| bounds.coordinates));
         // Inside the namespace, our names hide those that a compiler predefines.
         let mut source = format!(
             "#include \"wootz/memory.cuh\"\n#include \"wootz/operators.cuh\"\n\
              #include \"wootz/warp.cuh\"\nnamespace wootz {{\n\
              using Index = {};\nusing Number = {};\nusing Output = {};\n\
-             constexpr int INPUTS = {inputs}, SCALARS = {}, DIGITS = {};\n#include \"nest.cuh\"\n",
-            if grid.is_wide(inputs) { "i64" } else { "i32" },
+             constexpr int INPUTS = {inputs}, SCALARS = {}, SETTINGS = {}, DIGITS = {};\n\
+             constexpr int COORDINATES_0 = {first}, COORDINATES_1 = {second};\n#include \"nest.cuh\"\n",
+            if grid.is_wide(self.operands) { "i64" } else { "i32" },
             self.operands.arithmetic,
             Self::type_name(self.operands.output.dtype),
             self.scalars.len(),
+            grid.setting_capacity(),
             grid.digit_capacity(),
         );
         source += &self.definitions;

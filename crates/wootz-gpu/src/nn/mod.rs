@@ -1,5 +1,7 @@
 //! Selection for neural-network problems: each primitive's file adds its launches to a [`Recipe`].
 
+mod convolution;
+
 use wootz_core::nn::{NnProblem, Primitive};
 use wootz_core::tensor::default_workspace_limit;
 use wootz_core::{Error, Result};
@@ -18,7 +20,9 @@ impl Stepwise for NnProblem {
     }
 
     fn add_steps(recipe: &mut Recipe<'_>) -> Result<()> {
-        if recipe.problem.is_empty() { Ok(()) } else { add_steps(recipe) }
+        // Weights may be packed even where there is no output.
+        let may_pack = matches!(recipe.problem.primitive(), Primitive::Convolution(_));
+        if recipe.problem.is_empty() && !may_pack { Ok(()) } else { add_steps(recipe) }
     }
 }
 
@@ -28,7 +32,7 @@ fn add_steps(recipe: &mut Recipe<'_>) -> Result<()> {
         recipe.problem.primitive().name()
     )));
     match recipe.problem.primitive() {
-        Primitive::Convolution(_) => missing,
+        Primitive::Convolution(options) => convolution::add_steps(recipe, options),
 
         Primitive::Attention(_) => missing,
         Primitive::AttentionGradient(_) => missing,

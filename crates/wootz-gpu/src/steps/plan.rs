@@ -3,17 +3,32 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use wootz_core::{Arguments, Backend, Error, Executable, PlanOptions, Result, Stream};
+use wootz_core::{Arguments, Backend, Error, Executable, PlanOptions, Problem, Result, Stream};
 
 use super::call::Parameter;
 use super::place::Address;
 use super::recipe::{self, Recipe, Stepwise};
 use crate::Gpu;
+use crate::kernel::Addresses;
 use crate::runtime::Function;
 
 enum Step {
-    Launch { function: Arc<dyn Function>, blocks: usize, parameter: Parameter },
-    Nested { plan: Box<dyn Executable>, inputs: Vec<Address>, outputs: Vec<Address> },
+    Launch {
+        function: Arc<dyn Function>,
+        blocks: usize,
+        parameter: Parameter,
+    },
+    Nested {
+        plan: Box<dyn Executable>,
+        inputs: Vec<Address>,
+        outputs: Vec<Address>,
+    },
+    Engines {
+        recipe: crate::plan::Recipe,
+        functions: Vec<Arc<dyn Function>>,
+        inputs: Vec<Address>,
+        output: Address,
+    },
 }
 
 pub(crate) struct Plan {
@@ -21,6 +36,8 @@ pub(crate) struct Plan {
     /// Where the smaller problems' scratch starts.
     nested_scratch: usize,
     workspace: usize,
+    /// What packs the weights, and into how many bytes.
+    packing: Option<(Box<dyn Executable>, usize)>,
     name: String,
     explanation: String,
     candidate_count: usize,
@@ -28,9 +45,10 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub fn new(gpu: &Gpu, recipe: Recipe<'_, impl Stepwise>) -> Result<Self> {
-        let kernels = recipe.steps.iter().filter_map(|step| match step {
-            recipe::Step::Launch { kernel, .. } => Some(kernel),
-            recipe::Step::Nested { .. } => None,
+        let kernels = recipe.steps.iter().flat_map(|step| match step {
+            recipe::Step::Launch { kernel, .. } => vec![kernel],
+            recipe::Step::Nested { .. } => Vec::new(),
+            recipe::Step::Engines { recipe, .. } => recipe.kernels().collect(),
         });
         let mut functions = gpu.functions(kernels)?.into_iter();
         let options = PlanOptions { workspace_limit: Some(recipe.room()), candidate: 0 };
@@ -58,15 +76,25 @@ impl Plan {
                     lines.push(plan.configuration_name());
                     Step::Nested { plan, inputs, outputs }
                 }
+                recipe::Step::Engines { recipe: launches, inputs, output } => {
+                    workspace = workspace.max(recipe.workspace + launches.workspace);
+                    let functions = functions.by_ref().take(launches.launches.len()).collect();
+                    Step::Engines { recipe: launches, functions, inputs, output }
+                }
             });
         }
         lines.retain(|line| !line.is_empty());
         lines.dedup();
+        let packing = recipe.packing.map(|copy| {
+            let bytes = copy.output().layout.len() * copy.output().dtype.size();
+            gpu.plan(&Problem::Tensor(copy), &options).map(|plan| (plan, bytes))
+        });
         let (nested_scratch, candidate_count) = (recipe.workspace, recipe.candidate_count);
         Ok(Self {
             steps,
             nested_scratch,
             workspace,
+            packing: packing.transpose()?,
             name,
             explanation: lines.join("\n"),
             candidate_count,
@@ -105,7 +133,31 @@ impl Executable for Plan {
                 // SAFETY: the problem was made from arrays within the operands and the workspace.
                 unsafe { plan.run(stream, &arguments) }
             }
+            Step::Engines { recipe, functions, inputs, output } => {
+                let inputs: SmallVec<[_; 8]> =
+                    inputs.iter().map(|input| input.locate(arguments).cast_const()).collect();
+                let addresses = Addresses {
+                    inputs: &inputs,
+                    output: output.locate(arguments),
+                    workspace: arguments.workspace.wrapping_add(self.nested_scratch),
+                    scalars: arguments.scalars,
+                };
+                // SAFETY: the launches were selected for the operands at these addresses.
+                unsafe { recipe.run(functions, stream, &addresses) }
+            }
         })
+    }
+
+    fn packed_size(&self) -> usize {
+        self.packing.as_ref().map_or(0, |&(_, bytes)| bytes)
+    }
+
+    unsafe fn pack(&self, stream: &Stream, weights: *const u8, packed: *mut u8) -> Result<()> {
+        let (copy, _) = (self.packing.as_ref())
+            .ok_or_else(|| wootz_core::invalid!("this plan takes no packed weights"))?;
+        let (inputs, outputs, workspace) = (&[weights], &[packed], std::ptr::null_mut());
+        // SAFETY: the caller's pointers are valid for the copy's layouts, and a copy needs no scratch.
+        unsafe { copy.run(stream, &Arguments { inputs, outputs, scalars: &[], workspace }) }
     }
 
     fn explain(&self) -> String {

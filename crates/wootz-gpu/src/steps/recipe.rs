@@ -13,8 +13,22 @@ pub(crate) const SCRATCH_ALIGNMENT: usize = 256;
 const CLEAR_THREADS: usize = 256;
 
 pub(crate) enum Step {
-    Launch { kernel: Kernel, blocks: usize, parameter: Parameter },
-    Nested { problem: Box<Problem>, inputs: Vec<Address>, outputs: Vec<Address> },
+    Launch {
+        kernel: Kernel,
+        blocks: usize,
+        parameter: Parameter,
+    },
+    Nested {
+        problem: Box<Problem>,
+        inputs: Vec<Address>,
+        outputs: Vec<Address>,
+    },
+    /// Launches of the tensor engines, whose slots count from these addresses.
+    Engines {
+        recipe: crate::plan::Recipe,
+        inputs: Vec<Address>,
+        output: Address,
+    },
 }
 
 /// A kind of problem that is planned in this way.
@@ -32,6 +46,8 @@ pub(crate) struct Recipe<'a, P> {
     pub(crate) steps: Vec<Step>,
     /// The bytes of the workspace that are taken.
     pub workspace: usize,
+    /// What puts a convolution's weights into their packed form.
+    pub(crate) packing: Option<TensorProblem>,
     pub(crate) notes: Vec<String>,
     candidate: usize,
     pub(crate) candidate_count: usize,
@@ -41,8 +57,16 @@ impl<'a, P: Stepwise> Recipe<'a, P> {
     /// Past the last candidate means the last.
     pub fn select(problem: &'a P, target: &'a Target, candidate: usize) -> Result<Self> {
         let (steps, notes) = Default::default();
-        let mut recipe =
-            Self { problem, target, steps, workspace: 0, notes, candidate, candidate_count: 1 };
+        let mut recipe = Self {
+            problem,
+            target,
+            steps,
+            workspace: 0,
+            packing: None,
+            notes,
+            candidate,
+            candidate_count: 1,
+        };
         P::add_steps(&mut recipe)?;
         Ok(recipe)
     }
@@ -119,6 +143,22 @@ impl<'a, P: Stepwise> Recipe<'a, P> {
     /// Queues a smaller problem, which sees the run's scalars and takes its scratch after everything here.
     pub(crate) fn nest(&mut self, problem: Problem, inputs: Vec<Address>, outputs: Vec<Address>) {
         self.steps.push(Step::Nested { problem: problem.into(), inputs, outputs });
+    }
+
+    /// Queues launches of the tensor engines, which take their scratch after everything here.
+    pub(crate) fn engines(
+        &mut self,
+        mut recipe: crate::plan::Recipe,
+        inputs: Vec<Address>,
+        output: Address,
+    ) {
+        for launch in &mut recipe.launches {
+            launch.kernel = launch.kernel.starting_early().into();
+        }
+        if !recipe.name.is_empty() && !self.notes.contains(&recipe.name) {
+            self.note(&recipe.name);
+        }
+        self.steps.push(Step::Engines { recipe, inputs, output });
     }
 
     /// Copies every bit, between any two layouts of one shape.

@@ -3,11 +3,11 @@
 mod cost;
 mod map;
 pub(crate) mod matrix;
-mod packs;
-mod partials;
+pub(crate) mod packs;
+pub(crate) mod partials;
 mod reduce;
 mod search;
 mod selection;
 
 use search::{Candidate, Scope, Search};
-pub(crate) use selection::{Priced, Selection};
+pub(crate) use selection::{Priced, Selection, ranked};

@@ -15,7 +15,7 @@ pub(super) fn dividing_width(number: usize) -> usize {
 
 /// The widest pack for each way of reaching one operand; 0 where there is none.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Widths {
+pub(crate) struct Widths {
     packed: usize,
     broadcast: usize,
     strided: usize,
@@ -84,6 +84,18 @@ impl Widths {
             Access::Strided | Access::Turned => width,
         }
     }
+}
+
+/// The widest pack of a factor that lies wholly on one side of its bounds.
+pub(super) fn widest_within_bounds(
+    operands: &Operands,
+    factor: usize,
+    axes: &[&[Mode]],
+    along: usize,
+) -> usize {
+    operands.bounds[factor].map_or(MAX_WIDTH, |bounds| {
+        Widths::of_input(operands, bounds.coordinates, axes, along).broadcast
+    })
 }
 
 /// How many elements, and modes, at the start of an axis lie side by side.

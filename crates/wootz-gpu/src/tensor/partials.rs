@@ -14,7 +14,7 @@ use crate::target::Target;
 const MAX_ELEMENTS: usize = 1 << 30;
 
 /// The most splits whose results fit, for an output of this many elements; at least 1.
-pub(super) fn most_splits(operands: &Operands, outputs: usize) -> usize {
+pub(crate) fn most_splits(operands: &Operands, outputs: usize) -> usize {
     if operands.inputs.len() == MAX_INPUTS {
         return 1;
     }
@@ -36,7 +36,7 @@ pub(super) fn join_cycles(
 }
 
 /// The splits' results, packed in the output's order, one split after another.
-pub(super) struct Partials {
+pub(crate) struct Partials {
     /// For the splits' launch, which writes to the workspace.
     pub operands: Operands,
     /// Elements from one split's results to the next's.
@@ -73,7 +73,7 @@ impl Partials {
         target: &Target,
     ) -> Recipe {
         let (slot, read) = (whole.inputs.len(), epilogue.inputs());
-        let mut operands = Operands { scratch: 0..0, ..whole.clone() };
+        let mut operands = Operands { scratch: 0..0, bounds: [None; 2], ..whole.clone() };
         operands.inputs.push(self.operands.output);
         let with_partials = |mode: &Mode| {
             let mut inputs =

@@ -8,7 +8,7 @@ use wootz_core::{BinaryOp, Expr};
 use super::cost::{
     Footprint, ISSUE_RATE, L2_RATE, LAUNCH_CYCLES, MEMORY_LATENCY, operand_bytes, overlapped,
 };
-use super::packs::{PACK_BYTES, Widths, largest_input, nearest};
+use super::packs::{PACK_BYTES, Widths, largest_input, nearest, widest_within_bounds};
 use super::partials::{self, Partials};
 use super::{Candidate, Scope, Search};
 use crate::kernel::{Grid, Operands, Writer};
@@ -88,6 +88,8 @@ impl Arrangement {
         let natural = others.iter().map(|widths| widths.natural()).max().unwrap_or(1);
         // A narrow input's full pack would not fit in registers as wide numbers.
         let natural = natural.min(4 * PACK_BYTES / operands.arithmetic.dtype().size());
+        let within_bounds = |factor| widest_within_bounds(&operands, factor, &axes, along);
+        let natural = natural.min(within_bounds(0)).min(within_bounds(1));
         if !along_fold {
             others.extend(work.epilogue.inputs().into_iter().map(widths));
             others.push(Widths::of_output(&operands, &axes, KEPT));

@@ -37,28 +37,42 @@ impl Selection {
     /// There is one, unless the output outgrows a grid: on AMD from about 2^34 elements, and on
     /// NVIDIA only past any card's memory.
     pub fn best(&self) -> Option<Priced> {
-        self.search(Search::quick(&self.target)).next()
+        ranked(&self.canonical.work, &self.operands(), &self.target, 1).pop()
     }
 
     /// Best first.
     pub fn all(&self) -> Vec<Priced> {
-        let mut all = Vec::from_iter(self.best());
-        for priced in self.search(Search::broad(&self.target, self.breadth)) {
-            if all.len() < self.breadth && all.iter().all(|known| known.0.name != priced.0.name) {
+        ranked(&self.canonical.work, &self.operands(), &self.target, self.breadth)
+    }
+
+    fn operands(&self) -> Operands {
+        Operands::new(&self.canonical, self.workspace_limit)
+    }
+}
+
+/// Up to `breadth` recipes, best first.
+pub(crate) fn ranked(
+    work: &Work,
+    operands: &Operands,
+    target: &Target,
+    breadth: usize,
+) -> Vec<Priced> {
+    let find = |search| {
+        let candidates = match work.clone() {
+            Work::Nothing => vec![Candidate::new(0.0, Recipe::default)],
+            Work::Map(work) => map::candidates(work, operands.clone(), search),
+            Work::Reduction(work) => reduce::candidates(work, operands.clone(), search),
+            Work::Contraction(work) => matrix::candidates(work, operands.clone(), search),
+        };
+        candidates.into_iter().map(|candidate| (candidate.recipe(), candidate.cycles))
+    };
+    let mut all = Vec::from_iter(find(Search::quick(target)).next());
+    if breadth > 1 {
+        for priced in find(Search::broad(target, breadth)) {
+            if all.len() < breadth && all.iter().all(|known| known.0.name != priced.0.name) {
                 all.push(priced);
             }
         }
-        all
     }
-
-    fn search(&self, search: Search<'_>) -> impl Iterator<Item = Priced> {
-        let operands = Operands::new(&self.canonical, self.workspace_limit);
-        let candidates = match self.canonical.work.clone() {
-            Work::Nothing => vec![Candidate::new(0.0, Recipe::default)],
-            Work::Map(work) => map::candidates(work, operands, search),
-            Work::Reduction(work) => reduce::candidates(work, operands, search),
-            Work::Contraction(work) => matrix::candidates(work, operands, search),
-        };
-        candidates.into_iter().map(|candidate| (candidate.recipe(), candidate.cycles))
-    }
+    all
 }

@@ -7,7 +7,7 @@ use wootz_core::tensor::{Mode, nearness, volume};
 use super::job::Job;
 use crate::kernel::{Grid, Slot};
 use crate::tensor::cost::{granule, operand_bytes};
-use crate::tensor::packs::{PACK_BYTES, Widths, contiguous_prefix, nearest};
+use crate::tensor::packs::{PACK_BYTES, Widths, contiguous_prefix, nearest, widest_within_bounds};
 
 /// The axes, numbered as in tile.cuh.
 pub(super) const BATCH: usize = 0;
@@ -38,6 +38,9 @@ pub(super) struct Feed {
     pub granule: usize,
     /// If a tensor map can describe it, the bytes between its runs and between its batches.
     pub strides: Option<[u64; 2]>,
+    /// Failing that, beside a factor with bounds: the same strides for a map of any one step that
+    /// stays within the first summed mode, and how many packs all the steps span.
+    pub step_map: Option<([u64; 2], u64)>,
 }
 
 pub(super) struct Arrangement {
@@ -113,15 +116,27 @@ impl Arrangement {
                 true => PACK_BYTES / slot.dtype.size(),
                 false => Widths::of_input(&job.operands, factor, &slices, axis).natural(),
             };
+            let mut bytes = operand_bytes(&slices, stride, slot.dtype.size());
+            let is_bounded = job.operands.bounds[factor].is_some();
+            if is_bounded {
+                // Windows overlap.
+                let reach = |mode: &Mode| stride(mode).unsigned_abs() * (mode.extent - 1);
+                let span = 1 + axes.iter().flatten().map(reach).sum::<usize>();
+                bytes = bytes.min(span as f64 * slot.dtype.size() as f64);
+            }
             Feed {
                 along_depth: along_depth[factor],
-                width,
+                width: width.min(widest_within_bounds(&job.operands, factor, &slices, axis)),
                 is_aligned: slot.alignment >= slot.dtype.size(),
                 is_verbatim: job.is_verbatim(factor),
-                bytes: operand_bytes(&slices, stride, slot.dtype.size()),
+                bytes,
                 run: contiguous_prefix(slices[axis], stride).0,
                 granule: granule(&slices, axis, stride, slot.dtype.size()),
-                strides: map_strides(&slices, factor, along_depth[factor], slot),
+                strides: map_strides(&slices, factor, along_depth[factor], slot)
+                    .filter(|_| !is_bounded),
+                step_map: (!is_bounded && job.operands.bounds[1 - factor].is_some())
+                    .then(|| step_map(slices, factor, along_depth[factor], slot))
+                    .flatten(),
             }
         });
         let read = job
@@ -135,8 +150,7 @@ impl Arrangement {
             granule(&slices, COLUMNS, |mode| mode.output, job.operands.output.dtype.size());
         let (output_run, _) = contiguous_prefix(slices[COLUMNS], |mode| mode.output);
         let epilogue_reads = !job.epilogue.inputs().is_empty();
-        let is_wide =
-            Grid { blocks: 0, axes: &slices, settings: &[] }.is_wide(job.operands.inputs.len());
+        let is_wide = Grid { blocks: 0, axes: &slices, settings: &[] }.is_wide(&job.operands);
         Self {
             job: job.clone(),
             sizes: slices.map(volume),
@@ -208,6 +222,27 @@ fn map_strides(
         |stride: u64| (1..1 << 40).contains(&stride) && stride.is_multiple_of(PACK_BYTES as u64);
     (byte_stride(first)? == slot.dtype.size() as u64 && strides.into_iter().all(is_valid))
         .then_some(strides)
+}
+
+fn step_map(
+    mut axes: [&[Mode]; 6],
+    factor: usize,
+    along_depth: bool,
+    slot: Slot,
+) -> Option<([u64; 2], u64)> {
+    let packs = |stride: isize| {
+        let bytes = usize::try_from(stride).ok()? * slot.dtype.size();
+        bytes.is_multiple_of(PACK_BYTES).then_some(bytes / PACK_BYTES)
+    };
+    let (first, others) = axes[DEPTHS].split_at(1);
+    let mut span = 1 + first[0].inputs[factor].unsigned_abs() * slot.dtype.size() * first[0].extent
+        / PACK_BYTES;
+    for mode in others.iter().chain(axes[BATCH]) {
+        span += packs(mode.inputs[factor])? * (mode.extent - 1);
+    }
+    (axes[BATCH], axes[DEPTHS]) = (&[], first);
+    let strides = map_strides(&axes, factor, along_depth, slot)?;
+    (span < 1 << 30).then_some((strides, span as u64))
 }
 
 fn runs_along_depth(job: &Job, factor: usize) -> bool {

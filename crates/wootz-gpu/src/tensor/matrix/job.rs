@@ -67,6 +67,7 @@ impl Job {
     fn swap_factors(&mut self) {
         std::mem::swap(&mut self.rows, &mut self.columns);
         self.operands.inputs.swap(0, 1);
+        self.operands.bounds.swap(0, 1);
         self.factors.swap(0, 1);
         for modes in [&mut self.batch, &mut self.rows, &mut self.columns, &mut self.depth] {
             modes.iter_mut().for_each(|mode| mode.inputs.swap(0, 1));

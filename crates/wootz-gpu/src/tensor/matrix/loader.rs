@@ -2,7 +2,7 @@
 
 use num_integer::gcd;
 
-use super::arrangement::Arrangement;
+use super::arrangement::{Arrangement, DEPTHS};
 use super::choice::Choice;
 use super::core::Pipeline;
 use crate::kernel::TensorMap;
@@ -37,6 +37,8 @@ pub(super) struct Loader {
     pub span: usize,
     /// The lines in one box of a tensor map; 0 on the other routes.
     pub box_lines: usize,
+    /// Whether its tensor map holds just one step.
+    pub maps_steps: bool,
     /// Whether a pack is stored in one piece.
     pub lands_whole: bool,
     pub stays_in_l1: bool,
@@ -77,11 +79,14 @@ impl Loader {
             width = 1;
         }
         let lands_whole = !is_turned || width == 1;
+        let may_map_steps = feed.strides.is_none()
+            && feed.step_map.is_some()
+            && arrangement.axes[DEPTHS][0].extent.is_multiple_of(choice.depth);
         let route = match () {
             () if core.pipeline() == Pipeline::Ring
                 && may_copy
                 && !is_turned
-                && feed.strides.is_some()
+                && (feed.strides.is_some() || may_map_steps)
                 && !choice.prefers_copies =>
             {
                 Route::TensorMap
@@ -121,6 +126,7 @@ impl Loader {
             pitch,
             span,
             box_lines,
+            maps_steps: may_map_steps && route == Route::TensorMap,
             lands_whole,
             stays_in_l1: route == Route::Copies && feed.bytes <= KEPT_BYTES,
             lines_each,
@@ -151,10 +157,15 @@ impl Loader {
         factor: usize,
         depth: usize,
     ) -> Option<TensorMap> {
-        let strides =
-            arrangement.feeds[factor].strides.filter(|_| self.route == Route::TensorMap)?;
-        let [batches, mut first, mut second] =
+        let feed = Some(arrangement.feeds[factor]).filter(|_| self.route == Route::TensorMap)?;
+        let [mut batches, mut first, mut second] =
             arrangement.factor_sizes(factor).map(|size| size as u64);
+        let strides;
+        if self.maps_steps {
+            ((strides, batches), second) = (feed.step_map?, depth as u64);
+        } else {
+            strides = feed.strides?;
+        }
         let mut sides = [self.box_lines as u32, depth as u32];
         if self.depth_major {
             std::mem::swap(&mut first, &mut second);

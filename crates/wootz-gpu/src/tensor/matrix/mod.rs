@@ -39,6 +39,7 @@ pub(super) fn candidates(
 ) -> Vec<Candidate<'_>> {
     let job = Job::new(work, operands, search.target);
     let is_worthwhile = search.scope == Scope::Exhaustive
+        || (search.scope == Scope::Broad && job.operands.bounds.iter().any(Option::is_some))
         || job.products() >= LEAST_WARPGROUP_PRODUCTS
         || job.core.sum.is_integral();
     let warpgroups = job.for_warpgroups(search.target).filter(|_| is_worthwhile);

@@ -45,7 +45,14 @@ pub(crate) fn recipe(
     let slot = Slot { dtype, alignment: 16, base: Base::Output, offset: 0 };
     let job = Job::new(
         work,
-        Operands { inputs: vec![slot; 2], output: slot, arithmetic, precision, scratch: 0..0 },
+        Operands {
+            inputs: vec![slot; 2],
+            output: slot,
+            bounds: [None; 2],
+            arithmetic,
+            precision,
+            scratch: 0..0,
+        },
         target,
     );
     let job = Rc::new(job.for_warpgroups(target).unwrap_or(job));

@@ -90,7 +90,8 @@ fn step_demand(arrangement: &Arrangement, tiling: &Tiling, target: &Target) -> D
             }
         };
         let per_pack = if stores == 0 { 3 } else { 7 + stores }
-            + if feed.is_verbatim { 0 } else { 2 * loader.width };
+            + if feed.is_verbatim { 0 } else { 2 * loader.width }
+            + if job.operands.bounds[factor].is_some() { 3 } else { 0 };
         demand.loading +=
             (loader_warps * (loader.packs_each() * per_pack + 3 * loader.depths_each)) as f64;
         demand.port += requests.max((loader_warps * loader.packs_each() * stores) as f64);

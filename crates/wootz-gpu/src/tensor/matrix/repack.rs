@@ -33,6 +33,8 @@ pub(super) fn candidates<'a>(
     // The rows come second, so that no pair of copies is tried in both orders.
     let is_due =
         !job.repacked[0] && !job.repacked[factor] && !job.epilogue.contains(&Expr::Input(factor));
+    // A copy of every window would be many times the factor's size.
+    let is_due = is_due && job.operands.bounds[factor].is_none();
     if !is_due || volume(job.lines(1 - factor)) < LEAST_REUSE || !is_awkward(plain, factor) {
         return Vec::new();
     }

@@ -138,6 +138,8 @@ pub(super) fn define<'a>(
     for (factor, (name, loader)) in
         ["RowFactor", "ColumnFactor"].into_iter().zip(tiling.loaders).enumerate()
     {
+        // Neighbouring taps read the same lines, but a ring leaves next to no L1.
+        let rereads = operands.bounds[factor].is_some() && job.core.pipeline() == Pipeline::Block;
         writer.open(
             name,
             &[
@@ -148,8 +150,9 @@ pub(super) fn define<'a>(
                 ("PITCH", loader.pitch),
                 ("SPAN", loader.span),
                 ("BOX_LINES", loader.box_lines),
+                ("MAPS_STEPS", loader.maps_steps.into()),
                 ("ASYNC", (loader.route == Route::Copies).into()),
-                ("KEEP", loader.stays_in_l1.into()),
+                ("KEEP", (loader.stays_in_l1 || rereads).into()),
                 ("ALIGNED", arrangement.feeds[factor].is_aligned.into()),
                 ("VERBATIM", job.is_verbatim(factor).into()),
             ],

@@ -66,7 +66,9 @@ impl Tiling {
 
         let index_bytes = if arrangement.is_wide { 8 } else { 4 };
         let held = |factor: usize| {
-            loaders[factor].registers(job.operands.inputs[factor].dtype.size(), index_bytes)
+            let indices = 1 + usize::from(job.operands.bounds[factor].is_some());
+            let source_bytes = job.operands.inputs[factor].dtype.size();
+            loaders[factor].registers(source_bytes, indices * index_bytes)
         };
         // Past about eight packs a step, the compiler keeps an address for each.
         let packs_each: usize = loaders
@@ -80,7 +82,11 @@ impl Tiling {
             line_table_bytes: (shape.rows + shape.columns)
                 * (job.operands.inputs.len() + 1)
                 * index_bytes,
-            depth_table_bytes: 4 * table_steps * choice.depth * index_bytes,
+            depth_table_bytes: 2
+                * (2 + job.operands.bounds.iter().flatten().count())
+                * table_steps
+                * choice.depth
+                * index_bytes,
             multiplier_registers: if choice.column_box > 1 { 38 } else { 27 }
                 + sums
                 + (job.core.fragment_registers(shape) * 3 / 2).max(24),
