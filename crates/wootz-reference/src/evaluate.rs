@@ -7,15 +7,28 @@ use crate::algebra::Algebra;
 use crate::number::Number;
 use crate::walk::Walk;
 
-/// A problem with its scalars and a way to read its inputs.
-pub(crate) struct Evaluator<'a, A, Load> {
-    pub(crate) problem: &'a TensorProblem,
+/// What gives expressions their values.
+pub(crate) struct Terms<'a, A, Load> {
     pub(crate) algebra: &'a A,
     pub(crate) scalars: &'a [Scalar],
     /// Takes an input's index and an offset in elements.
-    load: Load,
+    pub(crate) load: Load,
+}
+
+/// A problem with its scalars and a way to read its inputs.
+pub(crate) struct Evaluator<'a, A, Load> {
+    pub(crate) problem: &'a TensorProblem,
+    terms: Terms<'a, A, Load>,
     kept: Walk,
     folded: Walk,
+}
+
+impl<'a, A, Load> std::ops::Deref for Evaluator<'a, A, Load> {
+    type Target = Terms<'a, A, Load>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.terms
+    }
 }
 
 impl<'a, A: Algebra, Load: Fn(usize, isize) -> A::Value> Evaluator<'a, A, Load> {
@@ -29,7 +42,7 @@ impl<'a, A: Algebra, Load: Fn(usize, isize) -> A::Value> Evaluator<'a, A, Load> 
         folded.retain(|&(_, extent)| extent != 1);
         let folded = Walk::new(&folded, problem.inputs());
         let kept = Walk::new(problem.kept(), problem.inputs());
-        Self { problem, algebra, scalars, load, kept, folded }
+        Self { problem, terms: Terms { algebra, scalars, load }, kept, folded }
     }
 
     /// The output element that comes at `position` in row-major order.
@@ -82,7 +95,9 @@ impl<'a, A: Algebra, Load: Fn(usize, isize) -> A::Value> Evaluator<'a, A, Load> 
         });
         self.algebra.fold(op, terms)
     }
+}
 
+impl<A: Algebra, Load: Fn(usize, isize) -> A::Value> Terms<'_, A, Load> {
     /// An expression with no accumulator in it.
     #[inline(always)]
     pub(crate) fn term(&self, expr: &Expr, offsets: &[isize]) -> A::Value {
@@ -100,7 +115,12 @@ impl<'a, A: Algebra, Load: Fn(usize, isize) -> A::Value> Evaluator<'a, A, Load> 
         self.algebra.load(number)
     }
 
-    fn expression(&self, expr: &Expr, at: &[isize], accumulator: Option<A::Value>) -> A::Value {
+    pub(crate) fn expression(
+        &self,
+        expr: &Expr,
+        at: &[isize],
+        accumulator: Option<A::Value>,
+    ) -> A::Value {
         let inner = |expr| self.expression(expr, at, accumulator);
         match expr {
             Expr::Input(input) => (self.load)(*input, at[*input]),

@@ -23,9 +23,9 @@ const ACTIVATION_ROUNDINGS: f64 = 24.0;
 /// A value, and how far from it a correct device may be.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Estimate {
-    value: Complex64,
+    pub(crate) value: Complex64,
     /// Infinite where anything may come out: beside a pole, a branch cut or an overflow.
-    error: f64,
+    pub(crate) error: f64,
 }
 
 impl Estimate {
@@ -50,27 +50,38 @@ pub(crate) struct Floats {
     complex: bool,
     single: bool,
     /// The relative error of one operation, the reference's own included.
-    unit: f64,
+    pub(crate) unit: f64,
     /// The same for an addition in a fold, which tensor cores truncate.
     fold_unit: f64,
     /// The relative error of rounding a contraction's factor.
     factor_unit: f64,
     /// A factor below this is subnormal, and may be flushed to zero.
     smallest_factor: f64,
-    smallest: f64,
+    pub(crate) smallest: f64,
     largest: f64,
     whole_limit: f64,
 }
 
 impl Floats {
     pub(crate) fn new(problem: &TensorProblem) -> Self {
-        let dtype = problem.arithmetic().dtype();
+        let stored = Vec::from_iter(problem.inputs().iter().take(2).map(|input| input.dtype));
+        let contracts = matches!(problem.formula(), Formula::Contract { .. });
+        Self::of(problem.arithmetic().dtype(), problem.precision(), &stored, contracts)
+    }
+
+    /// For arithmetic in `dtype` on operands of the `stored` types.
+    pub(crate) fn of(
+        dtype: DType,
+        precision: Precision,
+        stored: &[DType],
+        contracts: bool,
+    ) -> Self {
         let single = matches!(dtype, DType::F32 | DType::C64);
         let whole_limit = whole_number_limit(dtype);
         // A complex product is off by up to 2√2 real roundings.
         let unit =
             (1.0 / whole_limit + f64::EPSILON / 2.0) * if dtype.is_complex() { 3.0 } else { 1.0 };
-        let factor_unit = match problem.precision() {
+        let factor_unit = match precision {
             // tf32's 11 bits may be cut off rather than rounded.
             Precision::Tf32 => 2_f64.powi(-10),
             // The second part keeps 11 bits too, and the product of two second parts is left out.
@@ -79,10 +90,9 @@ impl Floats {
             Precision::Bf16 => 2_f64.powi(-8),
             _ => 0.0,
         };
-        let reads = |dtype| problem.inputs().iter().take(2).any(|input| input.dtype == dtype);
-        let in_f16 = single && (problem.precision() == Precision::F16 || reads(DType::F16));
-        let on_tensor_cores = matches!(problem.formula(), Formula::Contract { .. })
-            && (factor_unit > 0.0 || in_f16 || reads(DType::Bf16));
+        let reads = |dtype| stored.contains(&dtype);
+        let in_f16 = single && (precision == Precision::F16 || reads(DType::F16));
+        let on_tensor_cores = contracts && (factor_unit > 0.0 || in_f16 || reads(DType::Bf16));
         Self {
             complex: dtype.is_complex(),
             single,
@@ -244,6 +254,29 @@ impl Floats {
         }
         let rounding = (count * self.fold_unit).exp_m1() * (magnitudes + inherited);
         (count, self.rounded(value, inherited + rounding + count * self.smallest, 0.0))
+    }
+
+    /// A sum of products of real numbers, much faster than a fold of `product`s.
+    pub(crate) fn dot(&self, factors: impl Iterator<Item = [f64; 2]>) -> Estimate {
+        let (mut count, mut value, mut magnitudes, mut flushed) = (0.0, 0.0, 0.0, 0.0);
+        let mut whole = true;
+        factors.for_each(|[x, y]| {
+            count += 1.0;
+            value += x * y;
+            magnitudes += (x * y).abs();
+            if x.abs().min(y.abs()) < self.smallest_factor {
+                flushed += (x * y).abs();
+            }
+            let survives = |x: f64| x == x as i64 as f64 && x.abs() * self.factor_unit <= 1.0;
+            whole = whole && survives(x) && survives(y);
+        });
+        if whole && magnitudes <= self.whole_limit || !value.is_finite() {
+            return Estimate::exact(value);
+        }
+        // Each factor may be rounded as it is loaded and again for the multiplier.
+        let growth = count * self.fold_unit + 3.0 * self.unit + 2.0 * self.factor_unit;
+        let error = growth.exp_m1() * magnitudes + flushed + count * self.smallest;
+        self.rounded(value.into(), error, 0.0)
     }
 
     fn product_of(&self, terms: impl Iterator<Item = Estimate>) -> Estimate {

@@ -23,6 +23,7 @@ mod floats;
 pub mod nn;
 mod number;
 pub mod problems;
+mod scramble;
 mod verify;
 mod walk;
 

@@ -284,10 +284,7 @@ impl<'a> Checker<'a> {
         // SAFETY: the arguments are checked, and the regions were made for this problem and plan.
         let outcome = unsafe { self.plan.run(&Stream::default(), &arguments) };
 
-        let damaged = |byte: Option<isize>, place: String| match byte {
-            Some(byte) => Err(Fault::Wrong(format!("byte {byte}, {place}, was written"))),
-            None => Ok(()),
-        };
+        let damaged = |byte, place: String| Fault::if_written(byte, place);
         damaged(workspace.damaged_guard()?, "outside the workspace".into())?;
         let (mut image, mut results) = (Vec::new(), Vec::new());
         for ((region, loaded), Operand { role, .. }) in sources.iter().zip(&images).zip(from) {
@@ -312,13 +309,7 @@ impl<'a> Checker<'a> {
 }
 
 pub(super) fn check_workspace(problem: &ArrayProblem, plan: &dyn Executable) -> Result<(), Fault> {
-    let (size, limit) = (plan.workspace_size(), problem.workspace_limit());
-    if size > limit {
-        return Err(Fault::Wrong(format!(
-            "the workspace of {size} bytes is over the limit of {limit}"
-        )));
-    }
-    Ok(())
+    Fault::if_over(plan, problem.workspace_limit())
 }
 
 fn compare(

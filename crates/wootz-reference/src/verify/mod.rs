@@ -9,7 +9,7 @@ mod trial;
 use std::fmt;
 
 use wootz_core::tensor::TensorProblem;
-use wootz_core::{Backend, Error, PlanOptions, Problem};
+use wootz_core::{Backend, Error, Executable, PlanOptions, Problem};
 
 pub use trial::Trial;
 
@@ -29,6 +29,23 @@ pub(crate) enum Fault {
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         Self::Refused(error)
+    }
+}
+
+impl Fault {
+    /// A fault if there is such a byte.
+    pub(crate) fn if_written(byte: Option<isize>, place: impl fmt::Display) -> Result<(), Self> {
+        byte.map_or(Ok(()), |byte| Err(Self::Wrong(format!("byte {byte}, {place}, was written"))))
+    }
+
+    /// A fault if the plan asks for more workspace than this.
+    pub(crate) fn if_over(plan: &dyn Executable, limit: usize) -> Result<(), Self> {
+        match plan.workspace_size() {
+            size if size > limit => Err(Self::Wrong(format!(
+                "the workspace of {size} bytes is over the limit of {limit}"
+            ))),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -117,11 +134,7 @@ impl<'a> Checker<'a> {
         let plan = (self.backend.plan(&Problem::Tensor(self.problem.clone()), options))
             .map_err(|error| fail(error.into(), &format!("none for {options:?}")))?;
         let limit = options.workspace_limit.unwrap_or(self.problem.default_workspace_limit());
-        if plan.workspace_size() > limit {
-            let size = plan.workspace_size();
-            let what = format!("the workspace of {size} bytes is over the limit of {limit}");
-            return Err(fail(Fault::Wrong(what), &plan.explain()));
-        }
+        Fault::if_over(&*plan, limit).map_err(|fault| fail(fault, &plan.explain()))?;
         // SAFETY: this back end has just planned the trial's problem.
         unsafe { self.trial.verify(&*plan) }.map_err(|failure| Failure {
             context: format!("{}\noptions: {options:?}", failure.context),

@@ -54,9 +54,19 @@ impl<'a> Region<'a> {
         alignment: usize,
         filler: u8,
     ) -> Result<Self> {
-        let layout = operand.element_layout()?;
+        Self::of_layout(backend, operand.dtype, operand.element_layout()?, alignment, filler)
+    }
+
+    /// The same for every element of a layout.
+    pub(crate) fn of_layout(
+        backend: &'a dyn Backend,
+        dtype: DType,
+        layout: Layout,
+        alignment: usize,
+        filler: u8,
+    ) -> Result<Self> {
         let labels = (0..layout.rank() as u32).map(Label);
-        Self::new(backend, &Operand::new(operand.dtype, layout, labels), alignment, filler)
+        Self::new(backend, &Operand::new(dtype, layout, labels), alignment, filler)
     }
 
     /// The same for a workspace.
