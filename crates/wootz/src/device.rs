@@ -34,6 +34,8 @@ pub(crate) struct Shared {
     pub plans: crate::cache::PlanCache<crate::tensor::Program>,
     #[cfg(feature = "array")]
     pub array_plans: crate::cache::PlanCache<crate::array::Program>,
+    #[cfg(feature = "nn")]
+    pub nn_plans: crate::cache::PlanCache<crate::nn::Program>,
 }
 
 /// How a CPU device uses threads, for [`Device::cpu_with`].
@@ -202,6 +204,8 @@ impl Shared {
             plans: Default::default(),
             #[cfg(feature = "array")]
             array_plans: Default::default(),
+            #[cfg(feature = "nn")]
+            nn_plans: Default::default(),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Tensor contraction and parallel array algorithms, on CPUs and GPUs.
+//! Tensor contraction, parallel array algorithms and neural-network layers, on CPUs and GPUs.
 //!
 //! ```
 //! use wootz::View;
@@ -16,12 +16,14 @@
 //! - An [`Operation`] says what to compute: an einsum, a reduction or an element-wise formula.
 //!   Run it directly, or make a [`Plan`] for given specs and run that.
 //! - [`array`](mod@array) has the same for scans, sorts, selections, histograms and their kin.
+//! - [`nn`] has it for the layers of neural networks, and their gradients.
 //!
 //! # Features
 //! | feature | default | gives |
 //! | --- | --- | --- |
 //! | `tensor` | yes | [`einsum`], [`Operation`] and [`Plan`] |
 //! | `array` | yes | the module [`array`](mod@array) |
+//! | `nn` | yes | the module [`nn`] |
 //! | `cuda` | yes | NVIDIA GPUs, found at run time |
 //! | `hip` | yes | AMD GPUs, found at run time |
 //! | `ndarray` | no | `TryFrom` conversions from array views, and `Tensor::to_ndarray` |
@@ -30,7 +32,7 @@
 
 #[cfg(feature = "array")]
 pub mod array;
-#[cfg(any(feature = "tensor", feature = "array"))]
+#[cfg(any(feature = "tensor", feature = "array", feature = "nn"))]
 mod cache;
 mod device;
 mod gpus;
@@ -38,10 +40,14 @@ mod gpus;
 pub mod kernel;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+#[cfg(feature = "nn")]
+pub mod nn;
 mod operands;
 mod owned;
 mod promotion;
 mod spec;
+#[cfg(any(feature = "array", feature = "nn"))]
+mod steps;
 mod stream;
 #[cfg(feature = "tensor")]
 mod tensor;

@@ -6,14 +6,15 @@ use wootz_core::{Expr, invalid};
 use super::Side;
 use super::lowering::Lowering;
 use super::operation::assignment;
-use super::slot::Slot;
+use crate::steps::Slot;
 use crate::{BinaryOp, DType, Error, Result, UnaryOp};
 
 impl Lowering<'_> {
     pub fn difference(&mut self, side: Side, operator: Option<&str>) -> Result<()> {
         let (_, values) = self.listed_inputs()?.remove(0);
         let shape = values.outer_shape(self.recipe.item_axes)?.to_vec();
-        let mut values = if self.recipe.in_place { self.packed_copy(&values)? } else { values };
+        let mut values =
+            if self.recipe.in_place { self.steps.packed_copy(&values)? } else { values };
         let dtype = self.recipe.dtype.unwrap_or(values.dtype);
         let axis = self.axis(shape.len())?;
         let keeps_shape = self.next_given().is_some_and(|given| given.shape() == values.shape());
@@ -23,7 +24,7 @@ impl Lowering<'_> {
             let whole = values.shape().to_vec();
             values = match values.flattened(shape.len())? {
                 Some(flat) => flat,
-                None => flatten(&self.packed_copy(&values)?, shape.len())?,
+                None => flatten(&self.steps.packed_copy(&values)?, shape.len())?,
             };
             match keeps_shape {
                 true => flatten(&self.output(dtype, &whole)?, shape.len())?,
@@ -42,12 +43,12 @@ impl Lowering<'_> {
             Side::Left => (0..one, one..len, 0..pairs),
             Side::Right => (pairs..len, 0..pairs, one..len),
         };
-        self.copy(&values.slice(axis, lone.clone())?, &results.slice(axis, lone)?)?;
+        self.steps.copy(&values.slice(axis, lone.clone())?, &results.slice(axis, lone)?)?;
         let inputs = [values.slice(axis, paired.clone())?, values.slice(axis, neighbours)?];
         let results = results.slice(axis, paired)?;
         let Some(operator) = operator else {
             let minus = Expr::Input(0).binary(BinaryOp::Add, Expr::Input(1).unary(UnaryOp::Neg));
-            return self.map(minus, &inputs.each_ref(), &results);
+            return self.steps.map(minus, &inputs.each_ref(), &results);
         };
         let algorithm = Algorithm::ForEach { body: assignment(operator).into(), update: false };
         self.each(algorithm, outer, &inputs, &[results])

@@ -3,10 +3,11 @@
 use wootz_core::array::{Algorithm, Role};
 use wootz_core::invalid;
 
-use super::lowering::{Lowered, Lowering};
-use super::slot::{Base, Slot, Walk};
+use super::lowering::Lowering;
+use super::slot::Walk;
 use crate::Result;
 use crate::promotion::promoted;
+use crate::steps::{Base, Lowered, Slot};
 
 /// On each side: each has a one-letter name.
 const MAX_OPERANDS: usize = 4;
@@ -66,7 +67,7 @@ impl Lowering<'_> {
         let write =
             outputs.iter().zip(roles()).map(|(slot, role)| self.write(slot, role, outer, walk));
         let outputs = write.collect::<Result<_>>()?;
-        self.steps.push(Lowered::array(algorithm, inputs, outputs)?);
+        self.steps.list.push(Lowered::array(algorithm, inputs, outputs)?);
         Ok(())
     }
 }

@@ -1,26 +1,22 @@
 //! Turns a recipe and its operands' specs into problems for the back end.
 
 use wootz_core::array::{Algorithm, ArrayProblem, Operand, Role};
-use wootz_core::tensor::{self, Formula, Label, TensorProblem};
-use wootz_core::{DeviceInfo, Expr, Problem, invalid};
+use wootz_core::{DeviceInfo, Problem, invalid};
 
 use super::recipe::{Recipe, Work};
-use super::slot::{Base, Place, Slot, Walk};
-use crate::spec::ALLOCATION_ALIGNMENT;
-use crate::{DType, Precision, Result, Spec};
-
-/// One step of a program.
-pub(super) struct Lowered {
-    pub problem: Problem,
-    pub inputs: Vec<Place>,
-    pub outputs: Vec<Place>,
-}
+use super::slot::Walk;
+use crate::steps::{Base, Lowered, Place, Slot, Steps};
+use crate::{DType, Result, Spec};
 
 /// An operand of an array problem, and where it is.
 pub(super) type Bound = (Operand, Place);
 
 impl Lowered {
-    pub fn array(algorithm: Algorithm, inputs: Vec<Bound>, outputs: Vec<Bound>) -> Result<Self> {
+    pub(super) fn array(
+        algorithm: Algorithm,
+        inputs: Vec<Bound>,
+        outputs: Vec<Bound>,
+    ) -> Result<Self> {
         let ((from, inputs), (to, outputs)) =
             (inputs.into_iter().unzip(), outputs.into_iter().unzip());
         Ok(Self {
@@ -38,11 +34,9 @@ pub(super) struct Lowering<'a> {
     pub given_outputs: Option<&'a [Spec]>,
     /// Those that have been settled.
     pub outputs: Vec<Spec>,
-    pub steps: Vec<Lowered>,
+    pub steps: Steps<'a>,
     /// Of the segments' offsets. It is no step, since its verdict has to be waited for.
     pub check: Option<Lowered>,
-    /// The workspace's bytes that hold copies of inputs, or that verdict.
-    pub reserved_bytes: usize,
 }
 
 impl<'a> Lowering<'a> {
@@ -55,17 +49,8 @@ impl<'a> Lowering<'a> {
         if let Some(option) = recipe.misfit {
             return Err(invalid!("the option {option} does not suit this {}", recipe.name()));
         }
-        let (outputs, steps) = (Vec::new(), Vec::new());
-        let mut this = Self {
-            recipe,
-            device,
-            inputs,
-            given_outputs,
-            outputs,
-            steps,
-            check: None,
-            reserved_bytes: 0,
-        };
+        let (outputs, steps) = (Vec::new(), Steps::new(device));
+        let mut this = Self { recipe, device, inputs, given_outputs, outputs, steps, check: None };
         if recipe.in_place {
             this.required_outputs()?;
         }
@@ -75,7 +60,7 @@ impl<'a> Lowering<'a> {
             Work::Difference { side, operator } => this.difference(*side, operator.as_deref()),
             Work::Copy => {
                 let (from, dtype) = (this.input(0), inputs[0].dtype());
-                this.output(dtype, from.shape()).and_then(|to| this.copy(&from, &to))
+                this.output(dtype, from.shape()).and_then(|to| this.steps.copy(&from, &to))
             }
         }?;
         Ok(this)
@@ -120,11 +105,7 @@ impl<'a> Lowering<'a> {
     /// The axis of the rows; none if the whole array is one sequence.
     pub fn axis(&self, rank: usize) -> Result<Option<usize>> {
         let Some(given) = self.recipe.axis else { return Ok(None) };
-        let axis = if given < 0 { rank.checked_add_signed(given) } else { Some(given as usize) };
-        match axis.filter(|&axis| axis < rank) {
-            Some(axis) => Ok((rank > 1).then_some(axis)),
-            None => Err(invalid!("axis {given} is out of bounds for an array of {rank} axes")),
-        }
+        Ok(Some(crate::steps::axis(given, rank)?).filter(|_| rank > 1))
     }
 
     /// The spec that the caller gave for the next output.
@@ -152,7 +133,7 @@ impl<'a> Lowering<'a> {
         if let Some(operand) = slot.sequences(role, outer, walk)? {
             return Ok((operand, slot.place));
         }
-        let copy = self.packed_copy(slot)?;
+        let copy = self.steps.packed_copy(slot)?;
         self.write(&copy, role, outer, walk)
     }
 
@@ -165,51 +146,5 @@ impl<'a> Lowering<'a> {
             )
         })?;
         Ok((operand, slot.place))
-    }
-
-    /// Room in the workspace for a packed tensor.
-    pub fn reserve(&mut self, dtype: DType, shape: &[usize]) -> Result<Slot> {
-        let spec = Spec::new(dtype, shape)?.aligned_to(ALLOCATION_ALIGNMENT)?;
-        let place = Place(Base::Workspace, self.reserved_bytes as isize);
-        // A sum that saturates is refused when the workspace is allocated.
-        let bytes = spec.span_bytes().next_multiple_of(ALLOCATION_ALIGNMENT);
-        self.reserved_bytes = self.reserved_bytes.saturating_add(bytes);
-        Ok(Slot { place, ..Slot::new(Base::Workspace, &spec, self.device) })
-    }
-
-    pub fn packed_copy(&mut self, slot: &Slot) -> Result<Slot> {
-        let copy = self.reserve(slot.dtype, slot.shape())?;
-        self.copy(slot, &copy)?;
-        Ok(copy)
-    }
-
-    /// Converts to the target's type. Within one type it moves integers, which keeps a NaN's bits.
-    pub fn copy(&mut self, from: &Slot, to: &Slot) -> Result<()> {
-        let is_word = |word: &&DType| {
-            (word.size(), word.alignment()) == (to.dtype.size(), to.dtype.alignment())
-        };
-        let word = [DType::U8, DType::U16, DType::U32, DType::U64].iter().find(is_word);
-        let [from, to] = [from, to].map(|slot| match word {
-            Some(&dtype) if from.dtype == to.dtype => Slot { dtype, ..slot.clone() },
-            _ => slot.clone(),
-        });
-        self.map(Expr::Input(0), &[&from], &to)
-    }
-
-    /// An element-wise step over slots of one shape.
-    pub fn map(&mut self, value: Expr, inputs: &[&Slot], output: &Slot) -> Result<()> {
-        let operand = |slot: &Slot| {
-            let labels = (0..slot.layout.rank() as u32).map(Label);
-            tensor::Operand::new(slot.dtype, slot.layout.clone(), labels).aligned_to(slot.alignment)
-        };
-        let operands = inputs.iter().copied().map(operand).collect();
-        let formula = Formula::Map { value };
-        let problem = TensorProblem::new(operands, operand(output), formula, Precision::Full)?;
-        self.steps.push(Lowered {
-            problem: Problem::Tensor(problem),
-            inputs: inputs.iter().map(|slot| slot.place).collect(),
-            outputs: vec![output.place],
-        });
-        Ok(())
     }
 }

@@ -8,6 +8,7 @@ use wootz_core::array::Algorithm;
 use super::{Operation, Program, RunOptions};
 use crate::cache::Request;
 use crate::device::Shared;
+use crate::steps::owned;
 use crate::{Device, Result, Scalar, Spec, Stream, Tensor, View, ViewMut};
 
 /// An [`Operation`] with its kernels chosen and compiled, for operands of fixed specs on one device.
@@ -149,9 +150,6 @@ impl Operation {
         inputs: &[impl AsRef<Spec>],
         outputs: Option<&[impl AsRef<Spec>]>,
     ) -> Result<Plan> {
-        fn owned(specs: &[impl AsRef<Spec>]) -> Vec<Spec> {
-            specs.iter().map(|spec| spec.as_ref().clone()).collect()
-        }
         let request = Request { device: &device.info, operation: &self.recipe, inputs, outputs };
         let make = || Program::new(device, &self.recipe, owned(inputs), outputs.map(owned));
         Ok(Plan {

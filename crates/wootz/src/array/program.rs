@@ -4,11 +4,11 @@ use std::fmt;
 
 use wootz_core::{Executable, PlanOptions, Problem};
 
-use super::lowering::{Lowered, Lowering};
+use super::lowering::Lowering;
 use super::recipe::Recipe;
-use super::slot::{Base, Place};
 use crate::cache::Cached;
 use crate::device::Shared;
+use crate::steps::{Base, Lowered, Place, Steps};
 use crate::{Result, Spec};
 
 pub(crate) struct Program {
@@ -31,7 +31,7 @@ impl Program {
         inputs: Vec<Spec>,
         outputs: Option<Vec<Spec>>,
     ) -> Result<Self> {
-        let Lowering { outputs, steps, check, reserved_bytes, .. } =
+        let Lowering { outputs, steps: Steps { list: steps, reserved_bytes, .. }, check, .. } =
             Lowering::new(recipe, &device.info, &inputs, outputs.as_deref())?;
         let options = PlanOptions { workspace_limit: Some(0), ..PlanOptions::default() };
         let plan =
@@ -54,7 +54,7 @@ impl Program {
     }
 
     /// Whether an output may be the very same items as an input.
-    pub(super) fn allows_in_place(&self, input: usize, output: usize) -> bool {
+    pub(super) fn works_in_place(&self, input: usize, output: usize) -> bool {
         let Some((Lowered { problem: Problem::Array(problem), inputs, .. }, _)) = self.steps.last()
         else {
             return false;
@@ -79,11 +79,7 @@ impl Cached for Program {
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let spell = |spec: &Spec| format!("{} {:?}", spec.dtype(), spec.shape());
-        let list = |specs: &[Spec]| specs.iter().map(spell).collect::<Vec<_>>().join(", ");
-        let (inputs, outputs) = (list(&self.inputs), list(&self.outputs));
-        let (name, bytes) = (self.recipe.name(), self.workspace_size);
-        write!(f, "{name} of ({inputs}) gives ({outputs}), with {bytes} bytes of workspace")?;
+        crate::steps::describe(f, self.recipe.name(), self, self.workspace_size)?;
         for (at, (step, executable)) in self.steps.iter().enumerate() {
             if self.steps.len() > 1 {
                 let copies_input = matches!(step.outputs[..], [Place(Base::Workspace, _)]);

@@ -2,15 +2,14 @@
 
 use smallvec::SmallVec;
 use wootz_core::array::Algorithm;
-use wootz_core::{Arguments, Problem, invalid};
+use wootz_core::{Arguments, Problem};
 
-use super::Plan;
-use super::lowering::Lowered;
 use super::segments::read_integer;
-use super::slot::{Base, Place};
+use super::{Plan, Program};
 use crate::operands::note_use;
+use crate::steps::{Lowered, Memory, Signature, into_new_tensors};
 use crate::workspace::Scratch;
-use crate::{DType, Result, Stream, Tensor, View, ViewMut, Workspace};
+use crate::{Result, Spec, Stream, Tensor, View, ViewMut, Workspace};
 
 /// What may change from one run of a plan to the next, besides its operands.
 #[derive(Debug, Default)]
@@ -47,23 +46,16 @@ impl Plan {
     /// Computes new tensors, as [`Operation::run`](super::Operation::run) does.
     pub fn run<const N: usize>(&self, stream: &Stream, inputs: &[View<'_>]) -> Result<[Tensor; N]> {
         let recipe = &self.program.recipe;
-        if self.outputs().len() != N {
-            let (name, count) = (recipe.name(), self.outputs().len());
-            return Err(invalid!("this {name} gives {count} outputs, not {N}"));
-        }
-        let allocate = |spec| match recipe.algorithm() {
+        let allocate = |spec: &Spec| match recipe.algorithm() {
             Some(Algorithm::CopyRanges) => Tensor::zeros(stream, spec),
             // SAFETY: the run writes every element that is kept below, or the tensor is dropped.
             _ => unsafe { Tensor::for_output(stream, spec) },
         };
-        let mut outputs: SmallVec<[_; 4]> =
-            self.outputs().iter().map(allocate).collect::<Result<_>>()?;
-        let mut views: SmallVec<[_; 4]> = outputs
-            .iter_mut()
-            .map(|new| ViewMut { initialised: false, ..new.view_mut() })
-            .collect();
-        self.run_with(stream, inputs, &mut views, RunOptions::new().filling_gaps())?;
-        drop(views);
+        let run = |views: &mut [ViewMut<'_>]| {
+            self.run_with(stream, inputs, views, RunOptions::new().filling_gaps())
+        };
+        let mut outputs =
+            into_new_tensors::<N>(|| recipe.name().into(), self.outputs(), allocate, run)?;
         if let [results @ .., counts] = &mut outputs[..]
             && recipe.is_counted()
         {
@@ -74,8 +66,7 @@ impl Plan {
                 output.truncate(count as usize)?;
             }
         }
-        let mut outputs = outputs.into_iter();
-        Ok(std::array::from_fn(|_| outputs.next().expect("there are N")))
+        Ok(outputs)
     }
 
     /// Computes into `outputs`.
@@ -105,7 +96,7 @@ impl Plan {
     ) -> Result<()> {
         let program = &*self.program;
         self.device.check_reaches("the stream", Some(&stream.device))?;
-        self.check_operands(inputs, outputs)?;
+        program.check_operands(&self.device, inputs, outputs)?;
         let scratch = Scratch::new(stream, options.workspace.as_deref(), program.workspace_size)?;
         for (step, _) in &program.steps {
             self.with_arguments(step, inputs, outputs, &scratch, |arguments| {
@@ -138,45 +129,7 @@ impl Plan {
         position: usize,
         output: &ViewMut<'_>,
     ) -> Result<()> {
-        let in_place = |at: usize| {
-            self.program.allows_in_place(at, position)
-                && inputs[at].placed().coincides_with(&output.elements.placed())
-        };
-        match (0..inputs.len()).find(|&at| output.overlaps(&inputs[at]) && !in_place(at)) {
-            Some(at) => Err(invalid!("output {position} overlaps input {at}")),
-            None => Ok(()),
-        }
-    }
-
-    fn check_operands(&self, inputs: &[View<'_>], outputs: &[ViewMut<'_>]) -> Result<()> {
-        let (device, recipe) = (&self.device, &self.program.recipe);
-        let [wanted, given] =
-            [[self.inputs().len(), self.outputs().len()], [inputs.len(), outputs.len()]];
-        if given != wanted {
-            return Err(invalid!(
-                "the plan takes {wanted:?} inputs and outputs, but got {given:?}"
-            ));
-        }
-        for (position, (input, planned)) in inputs.iter().zip(self.inputs()).enumerate() {
-            device.check_operand(format_args!("input {position}"), input, input.home, planned)?;
-        }
-        for (position, (output, planned)) in outputs.iter().zip(self.outputs()).enumerate() {
-            let name = format_args!("output {position}");
-            device.check_operand(name, &output.elements, output.home(), planned)?;
-            self.check_overlap(inputs, position, output)?;
-            if let Some(at) = outputs[..position].iter().position(|x| output.overlaps(&x.elements))
-            {
-                return Err(invalid!("{name} overlaps output {at}"));
-            }
-            if !output.initialised && recipe.reads_output(position) {
-                return Err(invalid!("{name} is uninitialised, but is read in place"));
-            }
-            if planned.dtype() == DType::Bool && output.home().is_none() {
-                // SAFETY: the output is a Rust slice, so every input has been found to be on the host.
-                unsafe { check_booleans(inputs) }?;
-            }
-        }
-        Ok(())
+        self.program.check_overlap(inputs, position, output)
     }
 
     pub(super) fn with_arguments(
@@ -187,46 +140,23 @@ impl Plan {
         scratch: &Scratch<'_>,
         act: impl FnOnce(&Arguments<'_>) -> Result<()>,
     ) -> Result<()> {
-        let pointer = |&Place(base, offset): &Place| {
-            let start = match base {
-                Base::Input(at) => inputs[at].pointer,
-                Base::Output(at) => outputs[at].elements.pointer,
-                Base::Workspace => scratch.pointer(),
-            };
-            start.wrapping_offset(offset)
-        };
-        let from: SmallVec<[_; 4]> = step.inputs.iter().map(pointer).collect();
-        let to: SmallVec<[_; 4]> = step.outputs.iter().map(|at| pointer(at).cast_mut()).collect();
-        act(&Arguments {
-            inputs: &from,
-            outputs: &to,
-            scalars: if matches!(step.problem, Problem::Array(_)) { &self.scalars } else { &[] },
-            workspace: scratch.pointer().wrapping_add(self.program.scratch_offset),
-        })
+        let scalars =
+            if matches!(step.problem, Problem::Array(_)) { &self.scalars[..] } else { &[] };
+        let (workspace, scratch_offset) = (scratch.pointer(), self.program.scratch_offset);
+        Memory { inputs, outputs, workspace, scratch_offset }.with_arguments(step, scalars, act)
     }
 }
 
-/// Items move with their bits, and any but 0 and 1 would be undefined behaviour in a Rust `bool`.
-///
-/// # Safety
-/// The inputs are on the host.
-unsafe fn check_booleans(inputs: &[View<'_>]) -> Result<()> {
-    unsafe fn are_valid(first: *const u8, shape: &[usize], strides: &[isize]) -> bool {
-        // SAFETY: each pointer that is read is to an element of the view.
-        unsafe {
-            let [extent, rest @ ..] = shape else { return *first <= 1 };
-            let part = |at: usize| first.wrapping_offset(at as isize * strides[0]);
-            (0..*extent).all(|at| are_valid(part(at), rest, &strides[1..]))
-        }
+impl Signature for Program {
+    fn specs(&self) -> [&[Spec]; 2] {
+        [&self.inputs, &self.outputs]
     }
-    let is_invalid = |View { spec, pointer, .. }: &View<'_>| {
-        let (layout, is_bool) = (spec.layout(), spec.dtype() == DType::Bool);
-        // SAFETY: the caller vouches for the device.
-        is_bool
-            && !layout.is_empty()
-            && !unsafe { are_valid(*pointer, layout.shape(), layout.strides()) }
-    };
-    inputs.iter().position(is_invalid).map_or(Ok(()), |at| {
-        Err(invalid!("input {at} holds bytes other than 0 and 1, which a slice of bool cannot"))
-    })
+
+    fn allows_in_place(&self, input: usize, output: usize) -> bool {
+        self.works_in_place(input, output)
+    }
+
+    fn reads_output(&self, position: usize) -> bool {
+        self.recipe.reads_output(position)
+    }
 }

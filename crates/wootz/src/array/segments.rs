@@ -3,10 +3,11 @@
 use wootz_core::array::{Algorithm, Role, check_segment};
 use wootz_core::invalid;
 
-use super::lowering::{Bound, Lowered, Lowering};
+use super::lowering::{Bound, Lowering};
 use super::recipe::Work;
 use super::slot::Walk;
 use super::{Operation, Plan};
+use crate::steps::Lowered;
 use crate::workspace::Scratch;
 use crate::{DType, Layout, ReduceOp, Result, Stream, Tensor, View, ViewMut};
 
@@ -52,7 +53,7 @@ impl Lowering<'_> {
             self.read(&begins, Role::Begins, 1, Walk::Flat)?,
             self.read(&ends, Role::Ends, 1, Walk::Flat)?,
         ];
-        let verdict = self.reserve(DType::I64, &[2])?;
+        let verdict = self.steps.reserve(DType::I64, &[2])?;
         let outputs = vec![self.write(&verdict, Role::Count, 1, Walk::Flat)?];
         self.check =
             Some(Lowered::array(Algorithm::CheckSegments { len }, bounds.to_vec(), outputs)?);

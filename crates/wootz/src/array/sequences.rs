@@ -5,9 +5,10 @@ use wootz_core::array::Role::{self, *};
 use wootz_core::array::{Bins, Fold};
 use wootz_core::invalid;
 
-use super::lowering::{Bound, Lowered, Lowering};
-use super::slot::{Base, Slot, Walk};
+use super::lowering::{Bound, Lowering};
+use super::slot::Walk;
 use crate::promotion::widened;
+use crate::steps::{Base, Lowered, Slot};
 use crate::{DType, ReduceOp, Result};
 
 /// An input, with its shape cut where its items begin.
@@ -77,7 +78,7 @@ impl Lowering<'_> {
             let usual = if samples.is_float() { samples.promote(DType::F32) } else { DType::F64 };
             *edges = self.recipe.edge_dtype.unwrap_or(usual);
         }
-        self.steps.push(Lowered::array(algorithm, inputs, outputs)?);
+        self.steps.list.push(Lowered::array(algorithm, inputs, outputs)?);
         Ok(())
     }
 
@@ -125,7 +126,7 @@ impl Lowering<'_> {
         if matches!(slot.place.0, Base::Output(_))
             && !matches!(algorithm, Scan { .. } | Sort { .. })
         {
-            slot = self.packed_copy(&slot)?;
+            slot = self.steps.packed_copy(&slot)?;
         }
         let commutes =
             matches!(algorithm, Histogram { .. } | Reduce { fold: Fold::Builtin(_), .. });

@@ -1,0 +1,90 @@
+//! Inputs that are indices or lengths, their check, and the embedding.
+
+use std::ops::Range;
+
+use wootz_core::invalid;
+use wootz_core::nn::Primitive;
+use wootz_core::nn::Role::{DW, DY, Indices, W, Y};
+
+use super::Lowering;
+use crate::steps::Slot;
+use crate::{DType, Error, Result};
+
+/// What the values of one input must be.
+pub(in crate::nn) struct IndexCheck {
+    name: &'static str,
+    pub count: usize,
+    range: Range<i64>,
+    exception: Exception,
+}
+
+/// Which values need not be in range.
+#[derive(Clone, Copy)]
+pub(super) enum Exception {
+    None,
+    Value(i64),
+    /// In rows of so many, those past the lengths that were checked just before.
+    PastLengths(usize),
+}
+
+impl IndexCheck {
+    /// `previous` are the values of the check before this one.
+    pub fn judge(&self, values: &[i64], previous: &[i64]) -> Result<()> {
+        let is_exempt = |at: usize| match self.exception {
+            Exception::None => false,
+            Exception::Value(ignored) => values[at] == ignored,
+            Exception::PastLengths(row) => (at % row) as i64 >= previous[at / row],
+        };
+        let wrong =
+            (0..values.len()).find(|&at| !self.range.contains(&values[at]) && !is_exempt(at));
+        wrong.map_or(Ok(()), |at| {
+            let Self { name, range, .. } = self;
+            Err(invalid!("{name} {} at position {at} is out of the range {range:?}", values[at]))
+        })
+    }
+}
+
+impl Lowering<'_> {
+    /// Notes that the values of `slot` must be below `limit`, and not negative.
+    pub(super) fn check_range(
+        &mut self,
+        name: &'static str,
+        slot: &Slot,
+        limit: usize,
+        exception: Exception,
+    ) -> Result<()> {
+        if !matches!(slot.dtype, DType::I32 | DType::I64) {
+            return Err(Error::Type(format!("each {name} must be i32 or i64, not {}", slot.dtype)));
+        }
+        let packed = self.steps.reserve(DType::I64, slot.shape())?;
+        self.steps.copy(slot, &packed)?;
+        let copy = self.steps.list.pop().expect("a copy is one step");
+        let (count, range) = (slot.layout.len(), 0..limit as i64);
+        self.checks.push((IndexCheck { name, count, range, exception }, copy));
+        Ok(())
+    }
+
+    pub(super) fn embedding(&mut self) -> Result<()> {
+        let (table, indices) = (self.take("table")?, self.take("tensor of indices")?);
+        let [rows, width] = table.extents("table")?;
+        self.check_range("index", &indices, rows, Exception::None)?;
+        let padding = self.options.ignore.map(|row| {
+            let within = usize::try_from(row).ok().filter(|&row| row < rows);
+            within.ok_or_else(|| invalid!("a table of {rows} rows has no row {row} to ignore"))
+        });
+        let (padding, count) = (padding.transpose()?, indices.layout.len());
+        let (shape, flat) = ([indices.shape(), &[width]].concat(), [count, width]);
+        let indices = self.read_as(&indices, &[count])?;
+        if !self.is_gradient() {
+            let y = self.output(table.dtype, &shape, None)?;
+            let (y, inputs) =
+                (self.write_as(&y, &flat)?, [(W, Some(&table)), (Indices, Some(&indices))]);
+            return self.primitive(Primitive::Embedding, &inputs, &[(Y, Some(&y))]);
+        }
+        let dy = self.take_dy(&shape)?;
+        let Some(dw) = self.gradient_of(&table)? else { return Ok(()) };
+        let dy = self.read_as(&dy, &flat)?;
+        let inputs = [(DY, Some(&dy)), (Indices, Some(&indices))];
+        self.primitive(Primitive::EmbeddingGradient { padding }, &inputs, &[(DW, Some(&dw))])
+    }
+}
