@@ -76,7 +76,7 @@ fn check_random(gpu: &Gpu, seed: u64, max_items: usize) {
     let limits = Limits { max_items, cxx: true, ..Limits::default() };
     let kind = KINDS[seed as usize % KINDS.len()];
     let problem = problems::random(&mut fastrand::Rng::with_seed(seed), kind, &limits);
-    let options = if seed % 2 == 0 { looking_back() } else { PlanOptions::default() };
+    let options = if seed.is_multiple_of(2) { looking_back() } else { PlanOptions::default() };
     check(gpu, &problem, &options, seed);
 }
 

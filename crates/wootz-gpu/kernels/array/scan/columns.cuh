@@ -42,7 +42,7 @@ WOOTZ_ARRAY_KERNEL(wootz_columns, ANY_BLOCKS) {
         }
         State batch = Fold::neutral();
         WOOTZ_UNROLL for (int i = 0; i < ITEMS; ++i) {
-            if (done + i < count) batch = join(batch, Fold::lift(items[i], Index(first) + done + i));
+            if (done + i < count) batch = appended(batch, items[i], Index(first) + done + i);
         }
         state = join(state, batch), done += ITEMS;
     } while (WOOTZ_REDUCES && done < count);
@@ -84,9 +84,9 @@ WOOTZ_ARRAY_KERNEL(wootz_columns, ANY_BLOCKS) {
     State running = ROUNDS ? Fold::neutral() : before;
     WOOTZ_UNROLL for (int i = 0; i < ITEMS; ++i) {
         if (i >= count) break;
-        if (!EXCLUSIVE) running = join(running, Fold::lift(items[i], 0));
+        if (!EXCLUSIVE) running = appended(running, items[i], 0);
         results[i] = output_of(ROUNDS ? join(before, running) : running);
-        if (EXCLUSIVE) running = join(running, Fold::lift(items[i], 0));
+        if (EXCLUSIVE) running = appended(running, items[i], 0);
     }
 #endif
 }

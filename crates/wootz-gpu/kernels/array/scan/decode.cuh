@@ -36,7 +36,7 @@ WOOTZ_ARRAY_KERNEL(wootz_decode, BLOCKS) {
     block::inclusive_scan(shared.scan, reinterpret_cast<Index(&)[ITEMS]>(groups), op::Greatest{});
     WOOTZ_UNROLL for (int group = 0; group < GROUPS; ++group) shared.runs.set_group(group, groups[group]);
     __syncthreads();
-    copy_range(params.results, first, tile.count, [&](int i) -> auto& { return params.values[shared.runs.items[i]]; });
+    copy_range<GATHERED_AT_ONCE>(params.results, first, tile.count, [&](int i) -> auto& { return params.values[shared.runs.items[i]]; });
 }
 
 }  // namespace wootz

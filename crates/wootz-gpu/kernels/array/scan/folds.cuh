@@ -47,16 +47,18 @@ template <class T, class Op> struct OptionalFold {
     static WOOTZ_FN T value(const State& state) { return state.value; }
 };
 
+// NaN beats every number.
+template <class Op, class A, class B> WOOTZ_FN bool beats(A a, B b) { return b == b && !(is_same<Op, op::Least> ? a >= b : a <= b); }
+
 // The first least or greatest value, with its own bits. This commutes, since positions settle ties.
 template <class T, class Op> struct ArgFold {
     struct State {
         Input value;
         Index position;
     };
-    static WOOTZ_FN bool beats(T a, T b) { return b == b && !(is_same<Op, op::Least> ? a >= b : a <= b); }
     WOOTZ_FN State operator()(const State& a, const State& b) const {
         T x = convert<T>(a.value), y = convert<T>(b.value);
-        return beats(y, x) || (!beats(x, y) && b.position < a.position) ? b : a;
+        return beats<Op>(y, x) || (!beats<Op>(x, y) && b.position < a.position) ? b : a;
     }
     static WOOTZ_FN State neutral() { return {convert<Input>(Op::template identity<T>()), ~Index(0)}; }
     static WOOTZ_FN State lift(Input x, Index position) { return {x, position}; }
@@ -68,6 +70,18 @@ using Fold = WOOTZ_FOLD<Number, Operator>;
 using State = Fold::State;
 
 WOOTZ_FN State join(const State& a, const State& b) { return Fold{}(a, b); }
+
+// Joins a value that lies after all of those in `state`.
+template <class S> WOOTZ_FN S appended(const S& state, const Input& x, Index position) {
+    if constexpr (FINDS_POSITION) {
+        // A tie needs no look at the positions.
+        bool wins = state.position == ~Index(0) || beats<Operator>(as_seen(x), as_seen(state.value));
+        return {wins ? x : state.value, wins ? position : state.position};
+    } else {
+        return join(state, Fold::lift(x, position));
+    }
+}
+
 WOOTZ_FN Output output_of(const State& state) { return converted<Output>(Fold::value(state)); }
 
 template <class T> WOOTZ_FN T mean_of(T sum, i64 count) {

@@ -15,11 +15,11 @@ WOOTZ_ARRAY_KERNEL(wootz_reduce_rows, ANY_BLOCKS) {
 #if WOOTZ_JOINS_PIECES
     using T = State;
     Sequence<T, true, alignof(T)> values = {reinterpret_cast<T*>(params.values.first) + row * params.values.len};
-    auto lift = [](const State& state, int) { return state; };
+    auto append = [](const State& state, const State& next, int) { return join(state, next); };
 #else
     using T = Input;
     auto values = params.values.row(is_live ? row : 0).from(first);
-    auto lift = [&](Input x, int i) { return Fold::lift(x, Index(first) + i); };
+    auto append = [&](const State& state, Input x, int i) { return appended(state, x, Index(first) + i); };
 #endif
 
     State state = Fold::neutral();
@@ -37,12 +37,12 @@ WOOTZ_ARRAY_KERNEL(wootz_reduce_rows, ANY_BLOCKS) {
         WOOTZ_UNROLL for (int i = 0; i < UNROLL; ++i) {
             int at = done + i * LANES * PACK;
             if (at >= packed) continue;
-            WOOTZ_UNROLL for (int j = 0; j < PACK; ++j) batch = join(batch, lift(packs[i][j], at + j));
+            WOOTZ_UNROLL for (int j = 0; j < PACK; ++j) batch = append(batch, packs[i][j], at + j);
         }
         state = join(state, batch);
     }
     if constexpr (PACK > 1) {
-        WOOTZ_NO_UNROLL for (int at = packed + lane; at < count; at += LANES) state = join(state, lift(values[at], at));
+        WOOTZ_NO_UNROLL for (int at = packed + lane; at < count; at += LANES) state = append(state, values[at], at);
     }
 
     if constexpr (LANES > WARP_SIZE) state = block::reduce(static_shared<block::ScanStorage<State, THREADS>>(), state, Fold{});

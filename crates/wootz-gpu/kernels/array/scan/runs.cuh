@@ -21,9 +21,6 @@ struct Marks {
 
 struct Shared {
     StagedKeys<decltype(Params::keys)::T> keys;
-#if WOOTZ_VALUES
-    Carried<decltype(Params::values)::T> values;
-#endif
     List list;
 };
 
@@ -32,10 +29,6 @@ WOOTZ_ARRAY_KERNEL(wootz_runs, BLOCKS) {
     Tile tile = take_tile(params);
     shared.keys.start_loading(params.keys, tile);
     prefetch(params, params.keys, tile);
-#if WOOTZ_VALUES
-    if (params.link != TOTALS) shared.values.start_loading(params.values, tile);
-    prefetch(params, params.values, tile);
-#endif
     await_tiles();
 
     Mask marks = shared.keys.heads(tile);
@@ -56,7 +49,7 @@ WOOTZ_ARRAY_KERNEL(wootz_runs, BLOCKS) {
     copy_range(params.first_keys, first, int(end - first), [&](int run) -> auto& { return shared.keys.items[head(run)]; });
 #endif
 #if WOOTZ_VALUES
-    copy_range(params.first_values, first, int(end - first), [&](int run) -> auto& { return shared.values.at(params.values, tile, head(run)); });
+    copy_range<GATHERED_AT_ONCE>(params.first_values, first, int(end - first), [&](int run) -> auto& { return params.values[tile.first + head(run)]; });
 #endif
 #if WOOTZ_BEGINS
     write_range(params.begins, first, int(end - first), [&](int run) { return i64(tile.first + head(run)); });

@@ -108,7 +108,7 @@ WOOTZ_FN void scan_items(Shared& shared, const Tile& tile, Mask heads, const Sta
             if (WOOTZ_REDUCES && WOOTZ_KEYS) results[member] = result();
             if ((WOOTZ_CUT || i == 0) && heads >> i & 1) running = start, before = Fold::neutral();
             if (EXCLUSIVE) results[member] = result();
-            running = join(running, Fold::lift(values[member], tile.first + Tile::mine() + i));
+            running = appended(running, values[member], tile.first + Tile::mine() + i);
             if (!EXCLUSIVE && !(WOOTZ_REDUCES && WOOTZ_KEYS)) results[member] = result();
         }
         shared.results().set_group(group, results);
@@ -146,7 +146,7 @@ WOOTZ_ARRAY_KERNEL(wootz_scan, BLOCKS) {
     Stretch mine = Stretch::neutral();
     shared.values.for_each(tile, [&](int i, const Input& x) {
         if ((WOOTZ_CUT || i == 0) && cuts.heads >> i & 1) mine.state = start;
-        mine.state = join(mine.state, Fold::lift(x, tile.first + Tile::mine() + i));
+        mine.state = appended(mine.state, x, tile.first + Tile::mine() + i);
     });
 #if WOOTZ_CUT
     mine.marks = count_bits(cuts.heads) + (WOOTZ_SEGMENTS ? count_bits(cuts.tails) : 0);

@@ -17,11 +17,10 @@ struct IsSet {
     template <class T> WOOTZ_FN bool operator()(T flag) const { return convert<boolean>(flag).byte != 0; }
 };
 
+constexpr int AT_ONCE = WOOTZ_VALUES ? GATHERED_AT_ONCE : 1;
+
 struct Shared {
     Staged<decltype(Params::tested)::T> tested;
-#if WOOTZ_VALUES
-    Carried<decltype(Params::values)::T> values;
-#endif
     List list;
 };
 
@@ -31,9 +30,8 @@ WOOTZ_ARRAY_KERNEL(wootz_select, BLOCKS) {
     shared.tested.start_loading(params.tested, tile);
     prefetch(params, params.tested, tile);
 #if WOOTZ_VALUES
-    if (params.link != TOTALS) shared.values.start_loading(params.values, tile);
-    prefetch(params, params.values, tile);
-    auto listed = [&](int place) -> auto& { return shared.values.at(params.values, tile, shared.list[place]); };
+    // Values that are not tested are fetched last, so that more tiles fit while they look back.
+    auto listed = [&](int place) -> auto& { return params.values[tile.first + shared.list[place]]; };
 #else
     auto listed = [&](int place) -> auto& { return shared.tested.items[shared.list[place]]; };
 #endif
@@ -60,7 +58,7 @@ WOOTZ_ARRAY_KERNEL(wootz_select, BLOCKS) {
     if constexpr (KEEPS_REST) shared.list.add(rest, passed + rest_before_thread);
 
     Counts::T before = scan.before_tile(params, tile);
-    copy_range(params.chosen, before[0], int(scan.total[0]), listed);
+    copy_range<AT_ONCE>(params.chosen, before[0], int(scan.total[0]), listed);
     i64 rest_before = tile.first - before[0];
     int rest_count = tile.count - passed;
 #if WOOTZ_SPLITS
@@ -68,7 +66,7 @@ WOOTZ_ARRAY_KERNEL(wootz_select, BLOCKS) {
     copy_range(params.second, before[1], int(scan.total[1]), [&](int i) -> auto& { return listed(int(scan.total[0]) + i); });
     copy_range(params.rest, rest_before, rest_count, [&](int i) -> auto& { return listed(passed + i); });
 #else
-    if constexpr (KEEPS_REST) copy_range(params.chosen, params.len - rest_before - rest_count, rest_count, [&](int i) -> auto& { return listed(tile.count - 1 - i); });
+    if constexpr (KEEPS_REST) copy_range<AT_ONCE>(params.chosen, params.len - rest_before - rest_count, rest_count, [&](int i) -> auto& { return listed(tile.count - 1 - i); });
 #endif
     if (tile.is_last() && threadIdx.x == 0) {
         WOOTZ_UNROLL for (int i = 0; i < TESTS; ++i) params.count[i] = before[i] + scan.total[i];

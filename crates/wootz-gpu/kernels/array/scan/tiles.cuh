@@ -112,12 +112,13 @@ template <class T> struct alignas(128) Staged {
 
     // Calls `visit(i, item)` on this thread's items in order.
     template <class Visit> WOOTZ_FN void for_each(const Tile& tile, Visit visit) const {
-        int owned = tile.owned();
-        WOOTZ_UNROLL for (int number = 0; number < GROUPS; ++number) {
-            Group mine = group(number);
-            WOOTZ_UNROLL for (int i = 0; i < GROUP; ++i) {
-                if (number * GROUP + i < owned) visit(number * GROUP + i, mine[i]);
+        if (tile.owned() == ITEMS) {
+            WOOTZ_UNROLL for (int number = 0; number < GROUPS; ++number) {
+                Group mine = group(number);
+                WOOTZ_UNROLL for (int i = 0; i < GROUP; ++i) visit(number * GROUP + i, mine[i]);
             }
+        } else {
+            WOOTZ_NO_UNROLL for (int i = 0; i < tile.owned(); ++i) visit(i, items[Tile::mine() + i]);
         }
     }
 

@@ -6,6 +6,8 @@ use super::folding::Folding;
 use super::{Call, EngineCall, Recipe, published};
 
 const THREADS: usize = 256;
+/// What neighbouring threads read together.
+const LINE_BYTES: usize = 128;
 /// That a thread of a reduction adds one after another, which bounds a sum's error.
 const MAX_BATCHES: usize = 256;
 /// That a reduction aims to give each multiprocessor.
@@ -13,10 +15,11 @@ const BLOCKS_EACH: usize = 12;
 
 pub(super) fn plan(recipe: &mut Recipe<'_>, folding: &Folding) {
     let (values, rows) = (recipe.input(Role::Values), recipe.problem.row_count());
-    let (thread_bytes, line_bytes) = recipe.choose(&[(128, 128), (64, 128), (128, 256)]);
+    // A scan's tile is one batch, and larger tiles look back less.
+    let thread_bytes = recipe.choose(if folding.reduces { &[64, 128] } else { &[128, 64] });
     let items = (thread_bytes / values.item_bytes().max(4)).max(1);
     let items = items.min(values.len.next_power_of_two().max(4));
-    let least_lanes = (line_bytes / values.item_bytes()).next_power_of_two().clamp(16, 64);
+    let least_lanes = (LINE_BYTES / values.item_bytes()).next_power_of_two().clamp(16, 64);
     let most_slices = THREADS / least_lanes.min(rows.next_power_of_two());
     let slices = values.len.div_ceil(items).next_power_of_two().min(most_slices);
     let (lanes, batches) = (THREADS / slices, values.len.div_ceil(slices * items));

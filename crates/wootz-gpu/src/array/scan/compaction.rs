@@ -85,11 +85,7 @@ pub(in crate::array) fn runs(
 /// For a kernel that looks at one array, may carry another along, and scans this many indices.
 fn listing(recipe: &mut Recipe<'_>, seen: &Array, moved: Option<&Array>, indices: usize) -> Tiling {
     let carry = indices * index_type(seen.len).size();
-    let footprint = Footprint {
-        staged: vec![seen.item_bytes()],
-        has_list: true,
-        carry,
-        ..Footprint::default()
-    };
-    Tiling::choose(recipe, seen.len, &moved.into_iter().fold(footprint, Footprint::carrying))
+    let (staged, unstaged) = (vec![seen.item_bytes()], moved.map_or(0, Array::item_bytes));
+    let footprint = Footprint { staged, unstaged, has_list: true, has_masks: false, carry };
+    Tiling::choose(recipe, seen.len, &footprint)
 }

@@ -11,6 +11,7 @@ const THREADS: usize = 256;
 const MAX_BATCHES: usize = 256;
 /// A row of no more is done sooner than a second launch could start.
 const FEW_BATCHES: usize = 4;
+const SHORT_ROW_BYTES: usize = 256;
 
 /// How threads share a row.
 struct Team {
@@ -62,7 +63,10 @@ pub(super) fn plan(recipe: &mut Recipe<'_>, folding: &Folding) {
     let (values, rows) = (recipe.input(Role::Values), recipe.problem.row_count());
     let is_wide = values.is_packed() && values.alignment >= 16 && values.width == 1;
     let pack = if is_wide { 16 / values.item_bytes() } else { 1 };
-    let (unroll, blocks_each) = recipe.choose(&[(4, 16), (4, 8), (2, 32)]);
+    // Fewer packs each put more threads side by side on a short row.
+    let is_short = values.len * values.item_bytes() <= SHORT_ROW_BYTES;
+    let (unroll, blocks_each) =
+        recipe.choose(if is_short { &[(2, 1), (4, 1)][..] } else { &[(4, 16), (4, 8), (2, 32)] });
     let unroll = if pack * values.item_bytes() < 16 { 2 * unroll } else { unroll };
     let team = Team::new(recipe, values.len, pack, unroll);
 

@@ -7,12 +7,12 @@ use crate::array::place::Base;
 const STATIC_SHARED_BYTES: usize = 48 << 10;
 /// The most values that a tile folds into what goes before it.
 const MAX_PARTS: usize = 16;
-/// Larger items that are only moved stay out of shared memory.
-pub(super) const MAX_CARRIED_BYTES: usize = 16;
-/// Of such items in a tile, so that a few huge ones still spread over the device.
+/// Of items that are only moved, so that a few huge ones still spread over the device.
 const UNSTAGED_TILE_BYTES: usize = 256 << 10;
 /// Up to here, a second reading comes from L2.
 const CACHED_BYTES: usize = 16 << 20;
+/// How far ahead tiles are brought into L2. From 2 to 12 MiB measured alike on an H200.
+const PREFETCHED_BYTES: usize = 4 << 20;
 
 /// tiles.cuh has the same list.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,15 +39,6 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
-    /// With an array whose items are only moved.
-    pub fn carrying(mut self, items: &Array) -> Self {
-        match items.item_bytes() {
-            bytes @ ..=MAX_CARRIED_BYTES => self.staged.push(bytes),
-            bytes => self.unstaged = bytes,
-        }
-        self
-    }
-
     fn item_bytes(&self) -> usize {
         self.staged.iter().sum::<usize>() + 2 * usize::from(self.has_list)
     }
@@ -92,24 +83,30 @@ pub(super) struct Tiling {
     carry: usize,
     may_read_twice: bool,
     is_alone: bool,
+    /// The items from a tile to the one that it prefetches; 0 for none.
     ahead: usize,
 }
 
 impl Tiling {
     /// Offers the shapes that suit `len` items.
     pub fn choose(recipe: &mut Recipe<'_>, len: usize, footprint: &Footprint) -> Self {
-        let bytes = footprint.staged.iter().sum::<usize>().max(1);
+        let bytes = footprint.staged.iter().sum::<usize>() + footprint.unstaged;
         let is_cached = len.saturating_mul(bytes) <= CACHED_BYTES;
-        let choices: &[_] = if is_cached {
-            &[(256, 20, true, 0), (256, 12, true, 0), (256, 28, false, 0), (128, 4, false, 0)]
-        } else {
-            &[(256, 28, false, 4), (256, 44, false, 4), (128, 60, false, 4)]
+        // On an H200 the largest tiles won, and fewer threads where each has much to set up.
+        let is_involved =
+            footprint.has_masks || (footprint.has_list && footprint.fit(256, 60).items < 20);
+        // Threads, the most items, and whether the tiles may be read twice.
+        let choices: &[_] = match (is_cached, is_involved) {
+            (true, _) => &[(256, 20, true), (256, 12, true), (256, 28, false), (128, 4, false)],
+            (false, false) => &[(256, 60, false), (256, 28, false), (128, 60, false)],
+            (false, true) => &[(128, 60, false), (256, 60, false), (256, 28, false)],
         };
         let mut tilings = Vec::new();
-        for &(threads, items, may_read_twice, ahead) in choices {
+        for &(threads, items, may_read_twice) in choices {
             let tiling = Self::new(recipe, len, footprint, footprint.fit(threads, items));
-            let ahead = (ahead << 20) / bytes / tiling.tile_items * tiling.tile_items;
-            let tiling = Self { may_read_twice, ahead, ..tiling };
+            let tiles_ahead =
+                if is_cached { 0 } else { PREFETCHED_BYTES / bytes / tiling.tile_items };
+            let tiling = Self { may_read_twice, ahead: tiles_ahead * tiling.tile_items, ..tiling };
             if !tilings.contains(&tiling) {
                 tilings.push(tiling);
             }
@@ -160,7 +157,6 @@ impl Tiling {
             .constant("GROUP", group)
             .constant("BLOCKS", self.resident_blocks)
             .constant("MAX_PARTS", MAX_PARTS)
-            .constant("MAX_CARRIED_BYTES", MAX_CARRIED_BYTES)
             .alias("Mask", if items < 32 { "u32" } else { "u64" })
             .publishes(self.carry)
             .number("len", self.len)
@@ -184,8 +180,7 @@ impl Tiling {
         } else {
             (&[Link::LookBack], "looking back")
         };
-        let ahead = self.ahead / self.tile_items;
-        recipe.note(format!("tiles of {threads} x {items}, {how}, {ahead} ahead"));
+        recipe.note(format!("tiles of {threads} x {items}, {how}"));
         // Every level of the tree has less than a sixteenth of the nodes of the one below.
         let nodes = if links == [Link::Alone] { 0 } else { tiles + tiles / 16 };
         let [ticket, nodes] = published(recipe, self.carry, nodes);
