@@ -3,16 +3,14 @@
 
 use wootz_core::nn::{Direction, Operand, loops};
 use wootz_core::tensor::{Mode, coalesce, volume};
-use wootz_core::{DType, Expr, Layout, Problem, Result};
+use wootz_core::{DType, Expr, Problem, Result};
 
 use super::Recipe;
-use super::tensors::{LEADING_AXES, Located, Tensors, laid_out, map_problem, operands_of};
+use super::tensors::{CHANNELS, LEADING_AXES, Located, Tensors, copy_problem, operands_of};
 use crate::kernel::{Grid, Writer};
 use crate::plan;
 
 const PACK_BYTES: usize = 16;
-/// The first factor's axis of channels.
-const CHANNELS: usize = 2;
 /// The fewest multiply-adds, for each element and in all, that pay for a copy.
 const LEAST_USES: usize = 64;
 const LEAST_PRODUCTS: usize = 1 << 22;
@@ -20,7 +18,7 @@ const THREADS: usize = 256;
 const PACKS_EACH: usize = 4;
 
 /// Queues the copies, and returns the convolution that is left. If the channels were padded, a
-/// weight gradient then goes to the workspace, and [`unpad`] must follow.
+/// weight gradient then goes to the workspace.
 pub(super) fn gather<'a>(recipe: &mut Recipe<'_>, given: &Tensors<'a>) -> Result<Tensors<'a>> {
     let mut tensors = given.clone();
     let [image, second, output] = given.each();
@@ -46,7 +44,9 @@ pub(super) fn gather<'a>(recipe: &mut Recipe<'_>, given: &Tensors<'a>) -> Result
     };
     if !is_worthwhile
         || !is_awkward
-        || room_for(image, bytes).saturating_add(room_for(weights, 8)) > recipe.room() / 8 * 7
+        || room_for(image, bytes)
+            .saturating_add(room_for(weights, if padded > channels { 4 } else { 0 }))
+            > recipe.room() / 8 * 7
     {
         return Ok(tensors);
     }
@@ -63,24 +63,6 @@ pub(super) fn gather<'a>(recipe: &mut Recipe<'_>, given: &Tensors<'a>) -> Result
     Ok(tensors)
 }
 
-/// Takes the real channels' sums through the epilogue, if they were left in the workspace.
-pub(super) fn unpad(recipe: &mut Recipe<'_>, given: &Tensors<'_>, done: Tensors<'_>) -> Result<()> {
-    if done.output.address == given.output.address {
-        return Ok(());
-    }
-    let Located { operand, address } = done.output;
-    let layout = Layout::new(given.output.operand.shape(), operand.layout.strides())?;
-    let sums = Located { operand: Operand { layout, ..operand }, address };
-    // The sums stand in for both factors, so that the epilogue's operands keep their places.
-    let inputs = Vec::from_iter([&sums, &sums].into_iter().chain(&given.inputs[2..]));
-    let value = given.epilogue.with_accumulator(&Expr::Input(0));
-    let problem =
-        map_problem(inputs.iter().map(|input| &input.operand), &given.output.operand, value)?;
-    let addresses = inputs.iter().map(|input| input.address).collect();
-    recipe.nest(Problem::Tensor(problem), addresses, vec![given.output.address]);
-    Ok(())
-}
-
 /// Room for a tensor like this one, with `padded` channels that are the fastest axis.
 fn scratch(
     recipe: &mut Recipe<'_>,
@@ -92,8 +74,7 @@ fn scratch(
     let mut shape = like.shape().to_vec();
     shape[axis] = padded;
     let others = (0..shape.len()).rev().filter(|&other| other != axis);
-    let operand = laid_out(like.role, dtype, &shape, [axis].into_iter().chain(others))?;
-    Ok(Located { address: recipe.scratch(dtype, 1, operand.layout.len()).address, operand })
+    Located::scratch(recipe, dtype, &shape, [axis].into_iter().chain(others))
 }
 
 fn copy(
@@ -106,7 +87,7 @@ fn copy(
     let (source, channels) = (&from.operand, from.operand.shape()[axis]);
     let to = scratch(recipe, source, source.dtype, axis, padded)?;
     if padded == channels {
-        let problem = map_problem([source], &to.operand, Expr::Input(0))?;
+        let problem = copy_problem(source, &to.operand)?;
         recipe.nest(Problem::Tensor(problem), vec![from.address], vec![to.address]);
         return Ok(to);
     }

@@ -5,7 +5,7 @@ use wootz_core::tensor::{Mode, nearness, volume};
 use wootz_core::{BinaryOp, Expr};
 
 use super::tensors::{LEADING_AXES, Loop, Tensors};
-use super::{CANDIDATES, Recipe};
+use super::{CANDIDATES, Queued, Recipe};
 use crate::kernel::{Grid, Operands, Writer};
 use crate::plan;
 use crate::target::Target;
@@ -37,10 +37,7 @@ struct Depthwise<'a> {
 }
 
 /// `None` if the problem is not of this kind, or the last candidate is wanted: the engines'.
-pub(super) fn launches(
-    recipe: &mut Recipe<'_>,
-    tensors: &Tensors<'_>,
-) -> Option<Vec<plan::Recipe>> {
+pub(super) fn launches(recipe: &mut Recipe<'_>, tensors: &Tensors<'_>) -> Option<Vec<Queued>> {
     let operands = tensors.operands(recipe.room());
     let work = Depthwise::new(tensors, &operands, || recipe.choose(&CANDIDATES))?;
     let tiles = volume(&work.axes[1]).div_ceil(THREADS / work.lanes);
@@ -52,7 +49,8 @@ pub(super) fn launches(
         splits = splits.min(partials::most_splits(&operands, volume(&weights)));
     }
     if !work.sums_taps() || splits == 1 {
-        return Some(vec![work.launch(&operands, epilogue, [splits, 0], recipe.target)?]);
+        let launch = work.launch(&operands, epilogue, [splits, 0], recipe.target)?;
+        return Some(vec![tensors.queued(launch)]);
     }
     let kept = weights.into_iter().filter(|mode| mode.extent > 1).collect();
     let partials = Partials::new(&operands, kept, splits);
@@ -63,7 +61,8 @@ pub(super) fn launches(
         [splits, partials.stride],
         recipe.target,
     )?;
-    Some(vec![sums.then(partials.join(&operands, BinaryOp::Add, epilogue, recipe.target))])
+    let join = partials.join(&operands, BinaryOp::Add, epilogue, recipe.target);
+    Some(vec![tensors.queued(sums.then(join))])
 }
 
 impl<'a> Depthwise<'a> {
@@ -93,7 +92,7 @@ impl<'a> Depthwise<'a> {
         if [own.extent, other.extent] != [1, 1]
             || most_width == 0
             || !windows.iter().all(is_plain)
-            || tensors.each().iter().any(|one| !one.dtype.is_float() || one.layout.is_empty())
+            || tensors.each().iter().any(|one| one.layout.is_empty())
         {
             return None;
         }

@@ -1,18 +1,18 @@
 //! The kernel that takes every convolution (nn/convolution/general.cuh).
 
+use wootz_core::Result;
 use wootz_core::nn::{Direction, Role, Window};
 use wootz_core::tensor::{Mode, nearness};
-use wootz_core::{Error, Result};
 
-use super::Recipe;
 use super::tensors::{LEADING_AXES, Loop, Tensors};
+use super::{Queued, Recipe, too_large};
 use crate::kernel::{Access, Grid, Writer};
 use crate::plan;
 
 const THREADS: usize = 256;
 const SPATIAL_AXES: usize = 3;
 
-pub(super) fn launch(recipe: &Recipe<'_>, tensors: &Tensors<'_>) -> Result<Vec<plan::Recipe>> {
+pub(super) fn launch(recipe: &Recipe<'_>, tensors: &Tensors<'_>) -> Result<Vec<Queued>> {
     let [first, second, output] = tensors.each();
     let [groups, rows, columns, (summed, summed_axes)] = tensors.leading();
     let zeros = [Role::XZero, Role::WZero].map(|role| recipe.problem.find_input(role));
@@ -64,16 +64,16 @@ pub(super) fn launch(recipe: &Recipe<'_>, tensors: &Tensors<'_>) -> Result<Vec<p
 
     let blocks = output.layout.len().div_ceil(THREADS);
     if blocks > recipe.target.max_blocks(THREADS) {
-        return Err(Error::OutOfMemory { bytes: recipe.problem.bytes(), device: "the GPU".into() });
+        return Err(too_large(recipe));
     }
     let kept: Vec<Mode> = kept.into_iter().map(|(_, mode)| mode).collect();
     let settings = Vec::from_iter(settings.into_iter().map(isize::cast_unsigned));
     let grid = Grid { blocks, axes: &[&kept], settings: &settings };
     let launch =
         writer.finish("wootz_convolve", vec!["nn/convolution/general.cuh"], THREADS, 0, &grid);
-    Ok(vec![plan::Recipe {
+    Ok(vec![tensors.queued(plan::Recipe {
         launches: vec![launch],
         workspace: 0,
         name: "a thread for each sum".into(),
-    }])
+    })])
 }

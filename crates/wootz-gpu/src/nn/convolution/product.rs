@@ -5,20 +5,16 @@ use wootz_core::{BinaryOp, Expr};
 
 use super::pieces::{self, Stretch};
 use super::tensors::{LEADING_AXES, Loop, Tensors};
-use super::{CANDIDATES, Recipe};
+use super::{CANDIDATES, Queued, Recipe};
 use crate::kernel::{Bounds, Operands};
-use crate::plan;
 use crate::tensor::ranked;
 
 /// Keeps the offsets of windows that hang far over the edge within an `isize`.
 const FURTHEST_OFFSET: usize = 1 << 56;
 
 /// The launches of every piece, unless the engines cannot take one.
-pub(super) fn launches(
-    recipe: &mut Recipe<'_>,
-    tensors: &Tensors<'_>,
-) -> Option<Vec<plan::Recipe>> {
-    if tensors.each()[0].dtype.is_integral() || !stays_near(tensors) {
+pub(super) fn launches(recipe: &mut Recipe<'_>, tensors: &Tensors<'_>) -> Option<Vec<Queued>> {
+    if !stays_near(tensors) {
         return None;
     }
     let state = |piece: Vec<Stretch>| Product::new(tensors, &piece, recipe.room());
@@ -26,11 +22,28 @@ pub(super) fn launches(
     let rank = recipe.choose(&CANDIDATES);
     let breadth = if rank == 0 { 1 } else { CANDIDATES.len() };
     let select = |product: Product| {
-        let (work, operands) = product.finish(&tensors.epilogue);
+        let (work, operands) = product.work(tensors);
         let all = ranked(&work, &operands, recipe.target, breadth);
-        all.into_iter().take(rank + 1).next_back().map(|(launches, _)| launches)
+        all.into_iter().take(rank + 1).next_back().map(|(launches, _)| tensors.queued(launches))
     };
     products.into_iter().map(select).collect()
+}
+
+/// The epilogue alone, over inputs that have the output's shape.
+pub(super) fn map(recipe: &Recipe<'_>, tensors: &Tensors<'_>) -> Option<Queued> {
+    let (output, read) = (&tensors.output.operand, tensors.epilogue.inputs());
+    let mode = |(axis, &extent): (usize, &usize)| {
+        let mut mode = Mode { extent, output: output.stride(axis), ..Mode::UNIT };
+        read.iter()
+            .for_each(|&input| mode.inputs[input] = tensors.inputs[input].operand.stride(axis));
+        mode
+    };
+    let mut product =
+        Product { groups: Default::default(), origin: Mode::UNIT, operands: tensors.operands(0) };
+    product.groups[0] = output.shape().iter().enumerate().map(mode).collect();
+    let ([modes, ..], operands) = product.tidied();
+    let work = Work::Map(Map { modes, value: tensors.epilogue.clone() });
+    ranked(&work, &operands, recipe.target, 1).pop().map(|(launches, _)| tensors.queued(launches))
 }
 
 fn stays_near(tensors: &Tensors<'_>) -> bool {
@@ -118,7 +131,7 @@ impl Product {
     }
 
     /// In the form that the engines take: loops that go up the output, and as few as can be.
-    fn finish(mut self, epilogue: &Expr) -> (Work, Operands) {
+    fn tidied(mut self) -> ([Vec<Mode>; 4], Operands) {
         let has_terms = self.has_terms();
         let groups = std::mem::take(&mut self.groups).map(|mut modes| {
             modes.retain(|mode| mode.extent > 1);
@@ -141,16 +154,21 @@ impl Product {
         for (slot, start) in operands.inputs.iter_mut().zip(origin.inputs) {
             *slot = slot.advanced(start);
         }
+        (groups, operands)
+    }
 
+    fn work(self, tensors: &Tensors<'_>) -> (Work, Operands) {
+        let has_terms = self.has_terms();
+        let (groups, operands) = self.tidied();
         let kept = coalesce(groups[..3].concat());
-        let ([batch, m, n, k], epilogue) = (groups, epilogue.clone());
+        let ([batch, m, n, k], epilogue) = (groups, tensors.epilogue.clone());
         let factors = [Expr::Input(0), Expr::Input(1)];
         let work = if !has_terms {
             Work::Map(Map { modes: kept, value: epilogue.with_accumulator(&Expr::constant(0.0)) })
-        } else if m.is_empty() || n.is_empty() || k.is_empty() {
+        } else if tensors.term.is_some() || m.is_empty() || n.is_empty() || k.is_empty() {
             let [first, second] = factors;
             let folded = if k.is_empty() { vec![Mode::UNIT] } else { k };
-            let term = first.binary(BinaryOp::Mul, second);
+            let term = tensors.term.clone().unwrap_or(first.binary(BinaryOp::Mul, second));
             Work::Reduction(Reduction { kept, folded, fold: BinaryOp::Add, term, epilogue })
         } else {
             Work::Contraction(Contraction { batch, m, n, k, factors, epilogue })

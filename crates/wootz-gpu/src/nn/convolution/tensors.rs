@@ -4,12 +4,16 @@ use wootz_core::nn::{Convolution, Direction, NnProblem, Operand, Role, Window};
 use wootz_core::tensor::{self, Formula, Label, Mode, TensorProblem, nearness};
 use wootz_core::{Arithmetic, DType, Expr, Layout, Precision, Result};
 
+use super::{Queued, Recipe};
 use crate::kernel::{self, Operands, Slot};
+use crate::plan;
 use crate::steps::SCRATCH_ALIGNMENT;
 use crate::steps::place::{Address, Base};
 
 /// Every tensor has this many axes before the spatial ones.
 pub(super) const LEADING_AXES: usize = 3;
+/// The axis of the channels, in every tensor but the weights.
+pub(super) const CHANNELS: usize = 2;
 /// No access is wider.
 const USEFUL_ALIGNMENT: usize = 16;
 
@@ -30,15 +34,55 @@ pub(super) struct Located {
     pub address: Address,
 }
 
+impl Located {
+    /// Room for a packed tensor of this shape, with its axes in `order` from the fastest.
+    pub fn scratch(
+        recipe: &mut Recipe<'_>,
+        dtype: DType,
+        shape: &[usize],
+        order: impl Iterator<Item = usize>,
+    ) -> Result<Self> {
+        let operand = laid_out(Role::Extra, dtype, shape, order)?;
+        Ok(Self { address: recipe.scratch(dtype, 1, operand.layout.len()).address, operand })
+    }
+
+    /// The same, with the axes in the order of another tensor's memory.
+    pub fn scratch_like(
+        recipe: &mut Recipe<'_>,
+        like: &Operand,
+        dtype: DType,
+        shape: &[usize],
+    ) -> Result<Self> {
+        let mut order = Vec::from_iter(0..shape.len());
+        order.sort_by_key(|&axis| nearness(like.stride(axis)));
+        Self::scratch(recipe, dtype, shape, order.into_iter())
+    }
+
+    /// `count` indices of an axis, from `first` on.
+    pub fn part(&self, axis: usize, first: usize, count: usize) -> Self {
+        let Self { mut operand, mut address } = self.clone();
+        let shift = first as isize * operand.stride(axis) * operand.dtype.size() as isize;
+        let mut shape = operand.shape().to_vec();
+        shape[axis] = count;
+        operand.layout =
+            Layout::new(&shape, operand.layout.strides()).expect("it is within the whole");
+        operand.alignment = 1 << (operand.alignment | shift.unsigned_abs()).trailing_zeros();
+        address.offset += shift;
+        Self { operand, address }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Tensors<'a> {
     pub direction: Direction,
     pub windows: &'a [Window],
+    /// What is summed, if it is not the factors' product.
+    pub term: Option<Expr>,
     pub epilogue: Expr,
     pub inputs: Vec<Located>,
     pub output: Located,
     pub arithmetic: Arithmetic,
-    precision: Precision,
+    pub precision: Precision,
 }
 
 impl<'a> Tensors<'a> {
@@ -51,6 +95,7 @@ impl<'a> Tensors<'a> {
         Self {
             direction: options.direction,
             windows: &options.windows,
+            term: None,
             epilogue: options.epilogue.clone(),
             inputs: problem.inputs().iter().enumerate().map(input).collect(),
             output: located(&problem.outputs()[0], Base::Output(0)),
@@ -83,15 +128,27 @@ impl<'a> Tensors<'a> {
         })
     }
 
-    /// A loop along these axes, in strides. The epilogue's operands move with the output.
+    /// A loop along these axes, in strides. All but the factors move with the output.
     pub fn mode(&self, Loop { extent, steps }: Loop, axes: Each<usize>) -> Mode {
         let output = steps[2] * self.output.operand.stride(axes[2]);
         let mut mode = Mode { extent, output, ..Mode::UNIT };
-        for input in [0, 1].into_iter().chain(self.epilogue.inputs()) {
+        let read = self.term.iter().chain([&self.epilogue]).flat_map(Expr::inputs);
+        for input in [0, 1].into_iter().chain(read) {
             let place = input.min(2);
             mode.inputs[input] = steps[place] * self.inputs[input].operand.stride(axes[place]);
         }
         mode
+    }
+
+    /// For the map that takes finished sums through the epilogue. They take the first factor's place.
+    pub fn finishing(mut self, sums: Located) -> Self {
+        self.inputs[0] = sums;
+        Self { epilogue: self.epilogue.with_accumulator(&Expr::Input(0)), ..self }
+    }
+
+    pub fn queued(&self, launches: plan::Recipe) -> Queued {
+        let inputs = self.inputs.iter().map(|input| input.address).collect();
+        Queued { launches, inputs, output: self.output.address }
     }
 
     /// For launches that may take `room` bytes of scratch.
@@ -120,7 +177,7 @@ impl<'a> Tensors<'a> {
         let (role, dtype) = (weights.role, weights.dtype);
         let packed = laid_out(role, dtype, weights.shape(), order.iter().map(|axes| axes[1]))?;
         let given = Operand::new(role, dtype, weights.layout.clone());
-        let copy = map_problem([&given], &packed, Expr::Input(0))?;
+        let copy = copy_problem(&given, &packed)?;
         self.inputs[1].operand = packed;
         Ok(copy)
     }
@@ -148,7 +205,7 @@ pub(super) fn operands_of<'a>(
 }
 
 /// An aligned and packed tensor, with its axes in `order` from the fastest.
-pub(super) fn laid_out(
+fn laid_out(
     role: Role,
     dtype: DType,
     shape: &[usize],
@@ -162,17 +219,12 @@ pub(super) fn laid_out(
     Ok(Operand::new(role, dtype, Layout::new(shape, &strides)?).aligned_to(USEFUL_ALIGNMENT))
 }
 
-/// Over tensors of one shape.
-pub(super) fn map_problem<'a>(
-    inputs: impl IntoIterator<Item = &'a Operand>,
-    output: &Operand,
-    value: Expr,
-) -> Result<TensorProblem> {
+pub(super) fn copy_problem(from: &Operand, to: &Operand) -> Result<TensorProblem> {
     let labelled = |operand: &Operand| {
         let labels = (0..operand.shape().len() as u32).map(Label);
         tensor::Operand::new(operand.dtype, operand.layout.clone(), labels)
             .aligned_to(operand.alignment)
     };
-    let inputs = inputs.into_iter().map(labelled).collect();
-    TensorProblem::new(inputs, labelled(output), Formula::Map { value }, Precision::Full)
+    let formula = Formula::Map { value: Expr::Input(0) };
+    TensorProblem::new(vec![labelled(from)], labelled(to), formula, Precision::Full)
 }
