@@ -83,6 +83,7 @@ const ENGINE_FILES: &[(&str, &str)] = sources!["kernels":
     "nn/convolution/depthwise.cuh",
     "nn/convolution/general.cuh",
     "nn/convolution/pad.cuh",
+    "nn/philox.cuh",
     "matrix/tile.cuh",
     "matrix/loader.cuh",
     "matrix/fma.cuh",

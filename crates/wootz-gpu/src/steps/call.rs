@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use wootz_core::nn::Dropping;
 use wootz_core::{Arguments, DType};
 
 use super::place::{Address, Array};
@@ -15,6 +16,8 @@ enum Gap {
     Scalar(usize, DType),
     ScalarCount,
     FirstScalar,
+    /// What the run's last three scalars make.
+    Dropping,
 }
 
 /// A kernel's definitions and parameter, while they are being written.
@@ -122,6 +125,14 @@ impl Call {
         call
     }
 
+    /// A `Dropping` field, of nn/philox.cuh, made from the run's last three scalars.
+    pub fn dropping(self, name: &str) -> Self {
+        let mut call = self.field("Dropping", name);
+        call.definitions.insert_str(0, "}\n#include \"nn/philox.cuh\"\nnamespace wootz {\n");
+        call.parameter.gaps.push((call.parameter.template.len(), Gap::Dropping));
+        [0; 4].into_iter().fold(call, Self::word)
+    }
+
     /// An `i64` field that holds how many scalars the run has.
     pub fn scalar_count(self, name: &str) -> Self {
         let mut call = self.field("i64", name);
@@ -193,6 +204,14 @@ impl Parameter {
                 ),
                 Gap::ScalarCount => (arguments.scalars.len() as u128, 8),
                 Gap::FirstScalar => (first as u128, 8),
+                Gap::Dropping => {
+                    let scalars = &arguments.scalars[arguments.scalars.len() - 3..];
+                    let Dropping { threshold, scale, seed, offset } =
+                        Dropping::new(scalars).expect("a run's scalars were checked");
+                    let words = [threshold, scale.to_bits(), seed, offset].map(u64::to_le_bytes);
+                    bytes[start..][..32].copy_from_slice(words.as_flattened());
+                    continue;
+                }
             };
             bytes[start..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
         }
