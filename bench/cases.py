@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 SUITE_FOLDER = Path(__file__).parent / "suites"
-ITEM_SIZES = {"bf16": 2, "f32": 4, "f64": 8}
-EPSILONS = {"bf16": 2.0**-7, "f32": 2.0**-23, "f64": 2.0**-52}
+ITEM_SIZES = {"f16": 2, "bf16": 2, "f32": 4, "f64": 8}
+EPSILONS = {"f16": 2.0**-10, "bf16": 2.0**-7, "f32": 2.0**-23, "f64": 2.0**-52}
 ARRAY_TYPES = [
     f"{kind}{bits}" for kind in "uif" for bits in (8, 16, 32, 64) if (kind, bits) != ("f", 8)
 ]
@@ -21,6 +21,14 @@ ARRAY_ALGORITHMS = {
     "argsort",
     "top-k",
     "histogram",
+}
+# Each layer's settings that have no default.
+LAYERS = {
+    "convolution": ["c", "size", "k", "kernel"],
+    "attention": ["queries", "width"],
+    **{name: ["c", "size", "kernel"] for name in ("max-pool", "average-pool")},
+    **{name: ["c", "size"] for name in ("batch-norm", "group-norm")},
+    **{name: ["c"] for name in ("layer-norm", "rms-norm", "softmax", "log-softmax")},
 }
 
 # Below this many operations the cost of a call matters, and peers get more spellings.
@@ -80,8 +88,8 @@ class Case:
 
 
 @dataclass(frozen=True)
-class ArrayCase:
-    """An array algorithm with its settings, which `wootz bench` takes too."""
+class NamedCase:
+    """An array algorithm or a layer with its settings, which `wootz bench` takes too."""
 
     name: str
     algorithm: str
@@ -92,6 +100,13 @@ class ArrayCase:
         """A whole number, or a power as in 2^20."""
         base, _, power = self.settings.get(name, str(default)).partition("^")
         return int(int(base) ** int(power or 1))
+
+    def describe(self) -> dict[str, object]:
+        return {"algorithm": self.algorithm, "dtype": self.dtype, "settings": self.settings}
+
+
+class ArrayCase(NamedCase):
+    """An array algorithm."""
 
     @property
     def is_comparable(self) -> bool:
@@ -134,11 +149,32 @@ class ArrayCase:
         """None, since floating-point sums run on small whole numbers."""
         return 0
 
-    def describe(self) -> dict[str, object]:
-        return {"algorithm": self.algorithm, "dtype": self.dtype, "settings": self.settings}
+
+class LayerCase(NamedCase):
+    """A layer of a neural network, or its gradient."""
+
+    @property
+    def is_comparable(self) -> bool:
+        return True
+
+    @property
+    def direction(self) -> str:
+        return self.settings.get("pass", "forward")
+
+    @property
+    def is_channels_last(self) -> bool:
+        return "size" in self.settings and self.settings.get("layout") != "channels-first"
+
+    def spatial(self, name: str, default: int = 0) -> tuple[int, ...]:
+        """A setting, once for each spatial axis."""
+        return (self.count(name, default),) * self.count("axes", 2)
+
+    def tolerance(self, dtype: str) -> float:
+        """How far two correct results may differ, as a share of their largest element."""
+        return {"f32": 1e-3, "f64": 1e-10, "u8": 0, "i8": 0}.get(dtype, 8 * EPSILONS.get(dtype, 0))
 
 
-AnyCase = Case | ArrayCase
+AnyCase = Case | ArrayCase | LayerCase
 
 
 @dataclass(frozen=True, order=True)
@@ -176,17 +212,45 @@ def load_suite(name: str) -> list[AnyCase]:
     if {"name", "einsum", "extents"} <= set(header):
         return [parse_case(path, row) for row in cells]
     if {"name", "algorithm", "dtype", "settings"} <= set(header):
-        return [parse_array_case(path, row) for row in cells]
+        return [
+            (parse_layer_case if row.get("algorithm") in LAYERS else parse_array_case)(path, row)
+            for row in cells
+        ]
     raise BenchError(
         f"{path} needs the tab-separated columns name, einsum and extents, "
         "or name, algorithm, dtype and settings"
     )
 
 
+def parse_settings(row: dict[str, str]) -> dict[str, str]:
+    return dict(pair.split("=") for pair in row["settings"].replace(" ", "").split(","))
+
+
+def parse_layer_case(path: Path, row: dict[str, str]) -> LayerCase:
+    required = LAYERS[row["algorithm"]]
+    try:
+        case = LayerCase(row["name"], row["algorithm"], row["dtype"], parse_settings(row))
+        convolves = case.algorithm == "convolution"
+        is_quantized = convolves and case.direction == "forward" and case.dtype in ("u8", "i8")
+        valid = (
+            (case.dtype in EPSILONS or is_quantized)
+            and case.direction
+            in ("forward", *(("data", "weights") if convolves else ("backward",)))
+            and min(case.count("n", 1), *map(case.count, required)) > 0
+        )
+    except (KeyError, ValueError):
+        valid = False
+    if not valid:
+        raise BenchError(
+            f"{path}: {list(row.values())} is not a layer with a type and a pass that it has, "
+            f"and with positive settings {', '.join(required)}"
+        )
+    return case
+
+
 def parse_array_case(path: Path, row: dict[str, str]) -> ArrayCase:
     try:
-        pairs = (pair.split("=") for pair in row["settings"].replace(" ", "").split(","))
-        case = ArrayCase(row["name"], row["algorithm"], row["dtype"], dict(pairs))
+        case = ArrayCase(row["name"], row["algorithm"], row["dtype"], parse_settings(row))
         valid = (
             case.dtype in ARRAY_TYPES
             and (math.prod(case.shape) == case.count("n") or "lengths" in case.settings)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import report
-from cases import AnyCase, ArrayCase, BenchError, DisagreementError, Row, load_suite
+from cases import AnyCase, BenchError, Case, DisagreementError, Row, load_suite
 from cpu import CpuBench
 from cuda import CudaBench
 
@@ -33,7 +33,7 @@ def parse_options() -> argparse.Namespace:
     add("--suite", **several, help="names in suites/, or paths (default: the device's own)")
     add("--dtype", **several, help="of einsums: f32, f64 or, on cuda, bf16")
     add("--filter", **several, help="only the cases whose name contains one of these")
-    add("--contender", **several, help="wootz, tblis, torch, numpy, hptt; on cuda, also jax, cub")
+    add("--contender", **several, help="wootz, torch, and others that depend on the device")
     add("--rounds", type=positive, default=3, help="turns that each contender takes (default: 3)")
     add("--threads", type=positive, default=2, help="for every CPU contender (default: 2)")
     add("--hptt", default=str(Path(__file__).parent / "libhptt.so"), help="HPTT's library")
@@ -57,7 +57,7 @@ def select_tables(options: argparse.Namespace) -> list[tuple[str, str, list[AnyC
     for suite, dtypes in options.suite.items():
         parts = options.filter or [""]
         cases = [case for case in load_suite(suite) if any(part in case.name for part in parts)]
-        arrays = [case for case in cases if isinstance(case, ArrayCase)]
+        arrays = [case for case in cases if not isinstance(case, Case)]
         if arrays:
             tables.append(
                 (suite, "each case's type", [case for case in arrays if case.is_comparable])

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import itertools
 import math
 import os
 import time
@@ -11,25 +12,29 @@ from typing import Any, ClassVar
 
 import array_spellings
 import cub
+import layer_spellings
 import spellings
-from cases import AnyCase, ArrayCase, BenchError, Case, DisagreementError, Row, Timing
-from spellings import Array, Spellings
+from cases import AnyCase, ArrayCase, BenchError, Case, DisagreementError, LayerCase, Row, Timing
+from spellings import TORCH_TYPES, Array, Spellings
 
 Call = Callable[[], Array]
 
-TORCH_TYPES = {"bf16": "bfloat16", "f32": "float32", "f64": "float64"}
 # Small calls are timed on the host, over this many queued ones.
 QUEUED_CALLS = 200
 # Larger ones are queued back to back for about this long.
 TURN_SECONDS = 0.004
 # Much larger than any L2 cache.
 COPY_BYTES = 1 << 29
+# A convolution goes round copies of its operands of this size in all, as `wootz bench` does.
+ROTATED_BYTES, MOST_COPIES = 128 << 20, 16
+# So many calls of a layer are queued while the device waits for so many cycles.
+HELD_CALLS, HELD_CYCLES = 16, 10_000_000
 
 
 class CudaBench:
     """PyTorch holds the data, and is a peer too. JAX is a peer only if asked for."""
 
-    CONTENDERS = ("wootz", "torch", "jax", "cub")
+    CONTENDERS = ("wootz", "torch", "cudnn", "jax", "cub")
     SUITES: ClassVar = {
         "contraction-gpu": ["f32", "f64", "bf16"],
         "contraction-small": ["f32"],
@@ -38,6 +43,11 @@ class CudaBench:
         "array-gpu": [],
         "array-gpu-segments": [],
         "array-gpu-top-k": [],
+        "convolution-gpu-forward": [],
+        "convolution-gpu-data": [],
+        "convolution-gpu-weights": [],
+        "attention-gpu": [],
+        "layers-gpu": [],
     }
     DTYPES = ("f32", "f64", "bf16")
 
@@ -50,6 +60,8 @@ class CudaBench:
         if not self.torch.cuda.is_available():
             raise BenchError(f"PyTorch {self.torch.__version__} finds no CUDA device")
         self.torch.set_float32_matmul_precision("highest")
+        self.torch.backends.cudnn.allow_tf32 = False
+        self.torch.backends.cudnn.benchmark = True
         self.device = self.torch.device("cuda")
         self.versions: dict[str, str] = {}
         self.absent: dict[str, str] = {}
@@ -67,11 +79,15 @@ class CudaBench:
     def version_of(self, name: str) -> str:
         if name == "cub":
             return str(self.cub_program.resolve(strict=True))
+        if name == "cudnn":
+            return str(self.torch.backends.cudnn.version())
         return str(getattr(importlib.import_module(name), "__version__", "unknown"))
 
     def measure(self, case: AnyCase, dtype: str, rounds: int) -> Row:
         if isinstance(case, ArrayCase):
             return self.measure_array(case, rounds)
+        if isinstance(case, LayerCase):
+            return self.measure_layer(case, rounds)
         torch, element = self.torch, getattr(self.torch, TORCH_TYPES[dtype])
 
         def empty(letters: str) -> Array:
@@ -120,6 +136,47 @@ class CudaBench:
         if "cub" in self.versions and (timing := cub.time_case(self.cub_program, case)):
             row.record("cub", timing)
         return row
+
+    def measure_layer(self, case: LayerCase, rounds: int) -> Row:
+        def spell() -> dict[str, Spellings]:
+            inputs = layer_spellings.make_inputs(case, "cuda")
+            return {name: layer_spellings.spell(name, case, inputs) for name in self.versions}
+
+        copies, row = [spell()], Row(case, case.dtype)
+        first, first_label = None, ""
+        for name, by_spelling in copies[0].items():
+            for spelling, call in by_spelling.items():
+                result, label = call().detach(), f"{name} {spelling}"
+                if first is None:
+                    first, first_label = result, label
+                difference = float((result - first).abs_().max() / first.abs().max())
+                if not difference <= case.tolerance(case.dtype):
+                    raise DisagreementError(f"{label} and {first_label} differ by {difference:.3g}")
+        moved = layer_spellings.bytes_moved(case)
+        if case.algorithm == "convolution":
+            copies += [spell() for _ in range(1, min(-(-ROTATED_BYTES // moved), MOST_COPIES))]
+        elif case.algorithm != "attention":
+            row.copy_seconds = moved / self.bandwidth
+        for _ in range(rounds):
+            for name, by_spelling in copies[0].items():
+                for spelling in by_spelling:
+                    calls = [copy[name][spelling] for copy in copies]
+                    row.record(name, Timing(self.held_seconds(calls), spelling))
+        return row
+
+    def held_seconds(self, calls: list[Call]) -> float:
+        """The calls take turns, and are queued before the first starts: no host time counts."""
+        start, end = (self.torch.cuda.Event(enable_timing=True) for _ in range(2))
+        # Results are kept until their turn comes again, so that they rotate too.
+        results = [call() for call in calls]
+        self.torch.cuda._sleep(HELD_CYCLES)
+        start.record()
+        for turn in itertools.islice(itertools.cycle(range(len(calls))), HELD_CALLS):
+            results[turn] = None
+            results[turn] = calls[turn]()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1000 / HELD_CALLS
 
     def spell(self, name: str, case: Case, inputs: list[Array], out: Array) -> Spellings:
         if name == "torch":

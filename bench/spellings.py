@@ -17,6 +17,8 @@ Spellings = dict[str, Callable[[], Array]]
 # Letters in groups, each of which becomes one axis.
 Groups = list[str]
 
+TORCH_TYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
+
 
 def permutation(source: str, target: str) -> list[int]:
     return [source.index(letter) for letter in target]

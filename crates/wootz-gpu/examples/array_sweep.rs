@@ -1,10 +1,11 @@
-//! Verifies and times every candidate of each case in some array suites.
+//! Verifies and times every candidate of each case in some suites of arrays or of layers.
 //!
 //!     cargo run --release -p wootz-gpu --example array_sweep -- bench/suites/array-gpu.tsv sort
 //!
 //! An argument that does not end in `.tsv` keeps only the cases whose name contains it. It prints
-//! one tab-separated line for each candidate: case, rank, microseconds, billions of items a second,
-//! verdict, name. With no GPU it compiles for `sm_90a` and leaves the times out.
+//! one tab-separated line for each candidate: case, rank, microseconds, rate, verdict, name. The rate is in
+//! billions of items a second for arrays, TFLOP/s for convolution and attention, and else GB/s.
+//! With no GPU it compiles for `sm_90a` and leaves the times out.
 
 mod planning;
 
@@ -12,7 +13,7 @@ use std::error::Error;
 
 use wootz_core::{DType, Executable, Problem};
 use wootz_gpu::Gpu;
-use wootz_reference::array::workload::{Trial, Workload};
+use wootz_reference::workload::{Trial, Workload};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -44,16 +45,24 @@ fn main() -> Result<()> {
         Ok(gpu) => (gpu, true),
         Err(_) => (Gpu::offline("sm_90a")?, false),
     };
-    let problems = cases.iter().map(|case| case.workload.problem(case.dtype).map(Problem::Array));
-    let plans = planning::every_candidate(&gpu, &problems.collect::<wootz_core::Result<Vec<_>>>()?);
+    let problems = cases.iter().map(|case| case.workload.problem(case.dtype));
+    let problems = problems.collect::<wootz_core::Result<Vec<_>>>()?;
+    let plans = planning::every_candidate(&gpu, &problems);
     let mut all_passed = true;
-    for (Case { name, workload, dtype }, plans) in cases.iter().zip(plans) {
+    for ((Case { name, workload, dtype }, problem), plans) in cases.iter().zip(&problems).zip(plans)
+    {
         let wanted = has_card && plans.iter().any(|plan| plan.is_ok());
-        let mut trial = wanted.then(|| Trial::new(&gpu, workload, *dtype)).transpose()?;
+        let mut trial = wanted.then(|| Trial::new(&gpu, workload, *dtype));
+        let work = match (problem, workload.operations(*dtype)?) {
+            (Problem::Nn(problem), 0.0) => problem.bytes() as f64 / 1e9,
+            (Problem::Nn(_), operations) => operations / 1e12,
+            (_, items) => items / 1e9,
+        };
         for (rank, plan) in plans.into_iter().enumerate() {
             let line = plan.map_err(Box::from).and_then(|plan| {
                 let figures = match &mut trial {
-                    Some(trial) => measure(trial, &*plan, workload.items(), &mut all_passed)?,
+                    Some(Ok(trial)) => measure(trial, &*plan, work, &mut all_passed)?,
+                    Some(Err(failure)) => return Err(failure.to_string().into()),
                     None => "\t\tcompiled".into(),
                 };
                 Result::Ok(format!("{figures}\t{}", plan.configuration_name().replace('\n', "; ")))
@@ -78,7 +87,7 @@ fn parse(line: &str) -> Result<Case> {
 fn measure(
     trial: &mut Trial<'_>,
     plan: &dyn Executable,
-    items: usize,
+    work: f64,
     all_passed: &mut bool,
 ) -> Result<String> {
     // SAFETY: the trial's back end planned the trial's problem.
@@ -90,5 +99,5 @@ fn measure(
     let best =
         (0..SAMPLES).try_fold(f64::INFINITY, |best, _| time(runs).map(|time| time.min(best)))?;
     let verdict = if verdict.is_ok() { "passed" } else { "WRONG" };
-    Ok(format!("{:.2}\t{:.2}\t{verdict}", best * 1e6, items as f64 / best / 1e9))
+    Ok(format!("{:.2}\t{:.2}\t{verdict}", best * 1e6, work / best))
 }

@@ -24,8 +24,10 @@ pub mod nn;
 mod number;
 pub mod problems;
 mod scramble;
+mod settings;
 mod verify;
 mod walk;
+pub mod workload;
 
 pub use backend::Reference;
 pub use verify::{Failure, Trial, check, check_every_candidate};

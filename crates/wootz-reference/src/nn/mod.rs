@@ -19,7 +19,11 @@ mod naive;
 pub mod problems;
 mod rig;
 mod tensor;
+mod trial;
+mod workload;
 
 pub(crate) use backend::plan;
 pub use check::{Outputs, check, check_every_candidate, check_inputs, check_malformed, run};
 pub use inputs::{Data, Inputs};
+pub use trial::Trial;
+pub use workload::{Workload, operations};

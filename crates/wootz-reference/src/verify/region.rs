@@ -81,6 +81,11 @@ impl<'a> Region<'a> {
         self.buffer.pointer().wrapping_add(self.start + below)
     }
 
+    /// The bytes from the lowest element to the end of the highest.
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+
     fn has_gaps(&self) -> bool {
         self.elements.len() * self.operand.dtype.size() < self.size
     }
