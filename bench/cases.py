@@ -171,7 +171,7 @@ class LayerCase(NamedCase):
 
     def tolerance(self, dtype: str) -> float:
         """How far two correct results may differ, as a share of their largest element."""
-        return {"f32": 1e-3, "f64": 1e-10, "u8": 0, "i8": 0}.get(dtype, 8 * EPSILONS.get(dtype, 0))
+        return {"f32": 1e-3, "f64": 1e-10}.get(self.dtype, 8 * EPSILONS.get(self.dtype, 0))
 
 
 AnyCase = Case | ArrayCase | LayerCase

@@ -37,6 +37,7 @@ def parse_options() -> argparse.Namespace:
     add("--rounds", type=positive, default=3, help="turns that each contender takes (default: 3)")
     add("--threads", type=positive, default=2, help="for every CPU contender (default: 2)")
     add("--hptt", default=str(Path(__file__).parent / "libhptt.so"), help="HPTT's library")
+    add("--onednn", default=str(Path(__file__).parent / "libonednn.so"), help="from onednn.cpp")
     add("--cub", type=Path, default=Path(__file__).parent / "cub", help="the program from cub.cu")
     add("--json", type=Path, help="also write the results to this file")
     options = parser.parse_args()
@@ -100,7 +101,9 @@ def run(options: argparse.Namespace) -> int:
     bench: Bench = (
         CudaBench(options.contender, options.cub)
         if options.device == "cuda"
-        else CpuBench(options.contender, options.threads, options.hptt)
+        else CpuBench(
+            options.contender, options.threads, {"hptt": options.hptt, "onednn": options.onednn}
+        )
     )
     print(bench.hardware)
     print(", ".join(f"{name} {version}" for name, version in bench.versions.items()))

@@ -16,8 +16,10 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import array_spellings
+import layer_spellings
+import onednn
 import spellings
-from cases import AnyCase, ArrayCase, Case, DisagreementError, Row, Timing
+from cases import AnyCase, ArrayCase, Case, DisagreementError, LayerCase, Row, Timing
 from spellings import Array, Spellings
 
 MODULES = {"wootz": "wootz", "tblis": "pytblis", "torch": "torch", "numpy": "numpy"}
@@ -37,17 +39,23 @@ TURN_SECONDS = 0.03
 class CpuBench:
     """The parent's side. Each contender has its own thread pool, hence its own process."""
 
-    CONTENDERS = ("wootz", "tblis", "torch", "numpy", "hptt")
+    CONTENDERS = ("wootz", "tblis", "torch", "numpy", "hptt", "onednn")
     SUITES: ClassVar = {
         "contraction-cpu": ["f32", "f64"],
         "contraction-small": ["f64"],
         "permutation": ["f32"],
         "reduction": ["f32"],
         "array-cpu": [],
+        "convolution-cpu": [],
+        "convolution-cpu-depthwise": [],
+        "convolution-cpu-int8": [],
+        "convolution-cpu-gradients": [],
+        "layers-cpu": [],
     }
     DTYPES = ("f32", "f64")
 
-    def __init__(self, contenders: list[str], threads: int, hptt: str) -> None:
+    def __init__(self, contenders: list[str], threads: int, libraries: dict[str, str]) -> None:
+        """`libraries` has the paths of the contenders that are no Python packages."""
         # The workers inherit these, and read them as they start.
         os.environ.pop("OPENBLAS_CORETYPE", None)
         os.environ.pop("OPENBLAS_L2_SIZE", None)
@@ -59,7 +67,8 @@ class CpuBench:
         context = multiprocessing.get_context("spawn")
         self.workers = {name: ProcessPoolExecutor(1, context) for name in contenders}
         starts = {
-            name: worker.submit(start, name, threads, hptt) for name, worker in self.workers.items()
+            name: worker.submit(start, name, threads, libraries.get(name, ""))
+            for name, worker in self.workers.items()
         }
         for name, started in starts.items():
             try:
@@ -82,7 +91,8 @@ class CpuBench:
             if sample.shape != results[0][1].shape:
                 raise DisagreementError(f"{label} and {results[0][0]} differ in size")
             difference = float(abs(sample - results[0][1]).max(initial=0))
-            if not difference <= case.tolerance(dtype):
+            scale = abs(results[0][1]).max(initial=0) if isinstance(case, LayerCase) else 1
+            if not difference <= case.tolerance(dtype) * scale:
                 raise DisagreementError(f"{label} and {results[0][0]} differ by {difference:.3g}")
         row = Row(case, dtype)
         for _ in range(rounds):
@@ -106,15 +116,21 @@ class Worker:
 
     name: str
     spell: Callable[[Case, list[Array], Array], Spellings]
+    spell_layer: Callable[[LayerCase, list[Array]], Spellings]
     contending: ClassVar[Spellings] = {}
 
 
-def start(name: str, threads: int, hptt: str) -> str:
+def start(name: str, threads: int, path: str) -> str:
     """Loads this process's library, and returns its version."""
     Worker.name = name
+    Worker.spell_layer = functools.partial(layer_spellings.spell, name)
+    if name == "onednn":
+        library = ctypes.CDLL(path)
+        Worker.spell, Worker.spell_layer = lambda *_: {}, functools.partial(onednn.spell, library)
+        return onednn.version(library)
     if name == "hptt":
-        Worker.spell = functools.partial(spellings.hptt_spellings, ctypes.CDLL(hptt), threads)
-        return Path(hptt).name
+        Worker.spell = functools.partial(spellings.hptt_spellings, ctypes.CDLL(path), threads)
+        return Path(path).name
     Worker.spell = getattr(spellings, f"{name}_spellings")
     version = getattr(importlib.import_module(MODULES[name]), "__version__", None)
     return str(version or importlib.metadata.version(MODULES[name]))
@@ -129,6 +145,10 @@ def prepare(case: AnyCase, dtype: str) -> dict[str, Array]:
         made = array_spellings.make_inputs(case) if Worker.name in array_spellings.SPELLERS else []
         inputs = [wrap(array) for array in made]
         calls, out = array_spellings.spell(Worker.name, case, inputs), np.empty(0)
+    elif isinstance(case, LayerCase):
+        if Worker.name not in ("wootz", "torch", "onednn"):
+            return {}
+        calls, out = Worker.spell_layer(case, layer_spellings.make_inputs(case, "cpu")), np.empty(0)
     else:
         calls, out = spell_einsum(np, case, dtype, wrap)
     if not calls:
@@ -137,8 +157,9 @@ def prepare(case: AnyCase, dtype: str) -> dict[str, Array]:
     for spelling, call in calls.items():
         out.fill(np.nan)
         started = time.perf_counter()
-        result = np.asarray(call())
+        result = call()
         seconds[spelling] = time.perf_counter() - started
+        result = np.asarray(result.double() if isinstance(case, LayerCase) else result)
         if not result.flags.c_contiguous and isinstance(case, Case):
             raise DisagreementError(f"{Worker.name} {spelling} gave a strided result")
         drawn = np.random.default_rng(1).choice(max(result.size, 1), SAMPLES)

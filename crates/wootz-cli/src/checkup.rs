@@ -12,8 +12,9 @@ use wootz_core::PlanOptions;
 use wootz_core::tensor::TensorProblem;
 use wootz_reference::array::problems::Kind::{self, *};
 use wootz_reference::array::workload::Workload;
+use wootz_reference::nn::problems::Kind as Layer;
 use wootz_reference::problems::{self, Limits, random_contraction, random_map, random_reduction};
-use wootz_reference::{Failure, array, check};
+use wootz_reference::{Failure, array, check, nn};
 
 use crate::error::{Error, Result};
 use crate::plural::counted;
@@ -33,6 +34,11 @@ enum Family {
         kinds: &'static [Kind],
         /// An algorithm that `wootz bench` knows.
         staple: &'static str,
+    },
+    Layer {
+        kinds: &'static [Layer],
+        /// A layer that `wootz bench` knows, and its settings.
+        staple: [&'static str; 2],
     },
 }
 
@@ -75,6 +81,55 @@ const FAMILIES: &[(&str, Family)] = &[
     ),
     ("sort and search", arrays("sort-pairs", &[Sort, Sort, TopK, Merge, Search])),
     ("histogram", arrays("histogram", &[Histogram])),
+    (
+        "convolution",
+        Family::Layer {
+            kinds: &[
+                Layer::Convolution,
+                Layer::DataGradient,
+                Layer::WeightGradient,
+                Layer::Quantized,
+            ],
+            staple: ["convolution", "n=2,c=16,size=9,k=40,kernel=3,pad=1"],
+        },
+    ),
+    (
+        "attention",
+        Family::Layer {
+            kinds: &[Layer::Attention, Layer::AttentionGradient],
+            staple: ["attention", "heads=2,queries=70,keys=150,width=64"],
+        },
+    ),
+    (
+        "norms and softmax",
+        Family::Layer {
+            kinds: &[
+                Layer::Normalize,
+                Layer::NormalizeGradient,
+                Layer::Softmax,
+                Layer::SoftmaxGradient,
+            ],
+            staple: ["layer-norm", "n=37,c=1000"],
+        },
+    ),
+    (
+        "other layers",
+        Family::Layer {
+            kinds: &[
+                Layer::Pool,
+                Layer::PoolGradient,
+                Layer::Dropout,
+                Layer::Resample,
+                Layer::ResampleGradient,
+                Layer::Embedding,
+                Layer::EmbeddingGradient,
+                Layer::Pick,
+                Layer::PickGradient,
+                Layer::Ctc,
+            ],
+            staple: ["max-pool", "n=2,c=24,size=17,kernel=3,stride=2,pad=1"],
+        },
+    ),
 ];
 
 /// Enough for several tiles of a kernel, and few enough for the reference to be quick. Types are
@@ -82,6 +137,8 @@ const FAMILIES: &[(&str, Family)] = &[
 const MAX_TERMS: usize = 300_000;
 /// The same, for arrays.
 const MAX_ITEMS: usize = 70_001;
+/// The same, for layers.
+const MAX_LAYER_TERMS: usize = 100_000;
 /// Random problems take one of this many of the cost model's best candidates.
 const CANDIDATES: usize = 4;
 /// More would only lengthen the report.
@@ -160,6 +217,17 @@ impl Family {
                     _ => array::problems::random(rng, *kinds[seed as usize % kinds.len()], &limits),
                 };
                 array::check(backend, &problem, &options(rng), seed)
+            }
+            Self::Layer { kinds, staple: [layer, settings] } => {
+                let limits =
+                    nn::problems::Limits { max_terms: MAX_LAYER_TERMS, ..Default::default() };
+                let dtype = if device.kind() == DeviceKind::Cpu { F32 } else { Bf16 };
+                let problem = match seed {
+                    0 => nn::Workload::parse(layer, &Vec::from_iter(settings.split(',')))?
+                        .problem(dtype)?,
+                    _ => nn::problems::random(rng, kinds[seed as usize % kinds.len()], &limits),
+                };
+                nn::check(backend, &problem, &options(rng), seed)
             }
         })
     }

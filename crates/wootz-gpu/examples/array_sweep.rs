@@ -53,10 +53,10 @@ fn main() -> Result<()> {
     {
         let wanted = has_card && plans.iter().any(|plan| plan.is_ok());
         let mut trial = wanted.then(|| Trial::new(&gpu, workload, *dtype));
-        let work = match (problem, workload.operations(*dtype)?) {
-            (Problem::Nn(problem), 0.0) => problem.bytes() as f64 / 1e9,
-            (Problem::Nn(_), operations) => operations / 1e12,
-            (_, items) => items / 1e9,
+        let work = match problem {
+            Problem::Nn(_) if workload.multiplies() => workload.operations(*dtype)? / 1e12,
+            Problem::Nn(problem) => problem.bytes() as f64 / 1e9,
+            _ => workload.operations(*dtype)? / 1e9,
         };
         for (rank, plan) in plans.into_iter().enumerate() {
             let line = plan.map_err(Box::from).and_then(|plan| {

@@ -50,6 +50,19 @@ impl Workload {
         }
     }
 
+    /// The problem, in words.
+    pub fn describe(&self, dtype: DType) -> Result<String> {
+        Ok(match self {
+            Self::Array(workload) => workload.problem(dtype)?.to_string(),
+            Self::Layer(workload) => workload.problem(dtype)?.to_string(),
+        })
+    }
+
+    /// Whether its operations are those of matrix products.
+    pub fn multiplies(&self) -> bool {
+        matches!(self.name(), "convolution" | "attention")
+    }
+
     /// What a rate counts: an array's items, or a layer's [`nn::operations`].
     pub fn operations(&self, dtype: DType) -> Result<f64> {
         Ok(match self {

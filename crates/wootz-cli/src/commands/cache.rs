@@ -130,9 +130,9 @@ fn compile(options: &Warming, device: &Device, case: &Case) -> wootz::Result<()>
                 candidates(device, &Problem::Tensor(problem.clone()), chosen, every).map(drop)
             })
         }
-        Work::Array(workload) => {
-            let problem = Problem::Array(workload.problem(case.dtype)?);
-            candidates(device, &problem, PlanOptions::default(), every).map(drop)
+        Work::Named(workload) => {
+            candidates(device, &workload.problem(case.dtype)?, PlanOptions::default(), every)
+                .map(drop)
         }
     }
 }

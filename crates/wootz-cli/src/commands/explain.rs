@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use clap::Args;
 use wootz::DType;
-use wootz_core::{PlanOptions, Problem};
+use wootz_core::PlanOptions;
 
 use crate::device::{Planning, describe};
 use crate::error::Result;
@@ -16,7 +16,7 @@ use crate::progress;
   wootz explain 'ij,jk->ik' i=512 j=512 k=512
   wootz explain top-k n=2^24 k=100")]
 pub struct Options {
-    /// An einsum of packed row-major operands, or an array algorithm such as sort
+    /// An einsum of packed row-major operands, or a name such as sort or convolution
     expression: String,
     /// The extent of each letter, as in i=512, or an algorithm's settings, as in n=2^24
     #[arg(value_name = "NAME=VALUE")]
@@ -36,10 +36,10 @@ pub fn run(options: &Options) -> Result<()> {
         Work::Tensor(work) => work
             .plan(&device, case.dtype, |operation| options.planning.apply_to(operation))?
             .to_string(),
-        Work::Array(workload) => {
-            let problem = workload.problem(case.dtype)?;
+        Work::Named(workload) => {
             let plan =
-                device.backend().plan(&Problem::Array(problem.clone()), &PlanOptions::default())?;
+                device.backend().plan(&workload.problem(case.dtype)?, &PlanOptions::default())?;
+            let problem = workload.describe(case.dtype)?;
             format!("{problem}\n{}\nworkspace: {} bytes", plan.explain(), plan.workspace_size())
         }
     };

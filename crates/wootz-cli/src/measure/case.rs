@@ -2,7 +2,7 @@
 
 use wootz::{DType, Device, Operation, Plan, Spec};
 use wootz_core::{Executable, PlanOptions, Problem};
-use wootz_reference::array::workload::Workload;
+use wootz_reference::workload::Workload;
 
 use crate::error::{Result, bad_input};
 
@@ -13,7 +13,7 @@ const ALIGNMENT: usize = 64;
 #[derive(Clone)]
 pub struct Case {
     pub name: String,
-    /// An einsum's subscripts, or an array algorithm's name.
+    /// An einsum's subscripts, or the name of an array algorithm or a layer.
     pub expression: String,
     /// Or an algorithm's settings. In one spelling, as in `i=2,j=3`.
     pub extents: String,
@@ -24,7 +24,7 @@ pub struct Case {
 #[derive(Clone, PartialEq)]
 pub enum Work {
     Tensor(TensorWork),
-    Array(Workload),
+    Named(Workload),
 }
 
 #[derive(Clone, PartialEq)]
@@ -42,28 +42,30 @@ impl Case {
         let is_word = expression
             .split('-')
             .all(|part| part.len() > 2 && part.chars().all(char::is_alphabetic));
-        let is_algorithm = Workload::algorithms().any(|name| name.eq_ignore_ascii_case(expression));
+        let is_algorithm = Workload::names().any(|name| name.eq_ignore_ascii_case(expression));
         match einsum {
-            Err(_) if is_algorithm => Self::array(expression, &extents, dtype),
+            Err(_) if is_algorithm => Self::workload(expression, &extents, dtype),
             Err(error) if is_word => {
-                let names = Vec::from_iter(Workload::algorithms()).join(", ");
-                Err(bad_input!("{error}\nif an array algorithm was meant, they are {names}"))
+                let names = Vec::from_iter(Workload::names()).join(", ");
+                Err(bad_input!(
+                    "{error}\nif an array algorithm or a layer was meant, they are {names}"
+                ))
             }
             einsum => einsum,
         }
     }
 
-    /// An array algorithm, named after it.
-    pub fn array(algorithm: &str, settings: &str, dtype: DType) -> Result<Self> {
+    /// An array algorithm or a layer, named after it.
+    pub fn workload(algorithm: &str, settings: &str, dtype: DType) -> Result<Self> {
         let settings = pairs(settings);
         let workload =
             Workload::parse(algorithm, &Vec::from_iter(settings.iter().map(String::as_str)))?;
         Ok(Self {
-            name: workload.algorithm().into(),
-            expression: workload.algorithm().into(),
+            name: workload.name().into(),
+            expression: workload.name().into(),
             extents: settings.join(","),
             dtype,
-            work: Work::Array(workload),
+            work: Work::Named(workload),
         })
     }
 
@@ -124,8 +126,12 @@ impl Case {
         Self { name: name.into(), ..self }
     }
 
+    pub fn is_einsum(&self) -> bool {
+        matches!(self.work, Work::Tensor(_))
+    }
+
     pub fn is_array(&self) -> bool {
-        matches!(self.work, Work::Array(_))
+        matches!(self.work, Work::Named(Workload::Array(_)))
     }
 
     pub fn in_type(&self, dtype: DType) -> Self {

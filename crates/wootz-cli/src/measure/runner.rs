@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use wootz::{DType, Device, Precision};
 use wootz_core::{PlanOptions, Roofline};
-use wootz_reference::array::workload::Workload;
+use wootz_reference::workload::Workload;
 
 use super::case::{Case, TensorWork, Work};
 use super::verifier::{Rejection, Verified};
@@ -23,7 +23,7 @@ pub struct Measurement {
     pub seconds: f64,
     /// When tuning, the time with the cost model's own choices.
     pub default_seconds: Option<f64>,
-    /// An array algorithm counts one for each item.
+    /// Outside products, one for each term, item or element.
     pub operations: f64,
     pub bytes: f64,
     /// The time at the device's ceilings.
@@ -70,22 +70,27 @@ impl<'a> Runner<'a> {
     pub fn run(&mut self, case: &Case) -> Outcome {
         match &case.work {
             Work::Tensor(work) => self.run_tensor(work, case.dtype),
-            Work::Array(workload) => self.run_array(workload, case.dtype),
+            Work::Named(workload) => self.run_workload(workload, case.dtype),
         }
     }
 
-    fn run_array(&mut self, workload: &Workload, dtype: DType) -> Outcome {
+    fn run_workload(&mut self, workload: &Workload, dtype: DType) -> Outcome {
         let tune = self.planning.tune;
-        let (mut verified, bytes) = Verified::array(self.device, workload, dtype, tune)?;
+        let (mut verified, bytes) = Verified::workload(self.device, workload, dtype, tune)?;
         let times = best_times(&mut verified)?;
         drop(verified);
         let ceilings = self.ceilings(dtype)?;
+        let operations = workload.operations(dtype)?;
+        let multiplying = if workload.multiplies() { operations } else { 0.0 };
         Ok(Measurement {
             seconds: times.iter().map(Duration::as_secs_f64).fold(f64::INFINITY, f64::min),
             default_seconds: tune.then_some(times[0].as_secs_f64()),
-            operations: workload.items() as f64,
+            operations,
             bytes: bytes as f64,
-            roofline_seconds: bytes as f64 / ceilings.bytes_per_second,
+            roofline_seconds: f64::max(
+                multiplying / ceilings.operations_per_second,
+                bytes as f64 / ceilings.bytes_per_second,
+            ),
             ceilings,
         })
     }

@@ -10,7 +10,7 @@ use crate::error::{Result, bad_input};
 
 #[derive(Args)]
 pub struct Selection {
-    /// An einsum of packed row-major operands, or an array algorithm such as sort [default: a
+    /// An einsum of packed row-major operands, or a name such as sort or convolution [default: a
     /// short tour of every family]
     expression: Option<String>,
     /// The extent of each letter, as in i=512, or an algorithm's settings, as in n=2^24

@@ -90,7 +90,7 @@ impl Header {
             Case::einsum(subscripts, cell("extents")?.unwrap_or_default(), dtype)?
         } else if let Some(algorithm) = cell("algorithm")? {
             // This program's own CSV has them under the extents.
-            Case::array(
+            Case::workload(
                 algorithm,
                 cell("settings")?.or(cell("extents")?).unwrap_or_default(),
                 dtype,

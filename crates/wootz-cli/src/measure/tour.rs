@@ -132,6 +132,32 @@ const ARRAY_TOUR: &[(&str, &str, DType, &str)] = &[
 /// On a CPU and on a GPU.
 const ITEMS: [&str; 2] = ["2^23", "2^25"];
 
+/// The name, the layer, the settings, and the batch on a CPU and on a GPU.
+const LAYER_TOUR: &[(&str, &str, &str, [usize; 2])] = &[
+    ("convolution", "convolution", "c=128 size=28 k=128 kernel=3 pad=1", [8, 64]),
+    ("convolution-data", "convolution", "c=128 size=28 k=128 kernel=3 pad=1 pass=data", [8, 64]),
+    (
+        "convolution-weights",
+        "convolution",
+        "c=128 size=28 k=128 kernel=3 pad=1 pass=weights",
+        [8, 64],
+    ),
+    ("depthwise", "convolution", "c=128 size=56 k=128 kernel=3 pad=1 groups=128", [8, 64]),
+    ("attention", "attention", "heads=8 queries=1024 width=64 causal=yes", [1, 32]),
+    (
+        "attention-backward",
+        "attention",
+        "heads=8 queries=1024 width=64 causal=yes pass=backward",
+        [1, 32],
+    ),
+    ("layer-norm", "layer-norm", "c=4096", [2048, 16384]),
+    ("batch-norm", "batch-norm", "c=256 size=56", [8, 64]),
+    ("softmax", "softmax", "c=4096", [2048, 16384]),
+    ("max-pool", "max-pool", "c=64 size=112 kernel=3 stride=2 pad=1", [8, 64]),
+];
+/// On a CPU and on a GPU.
+const LAYER_TYPES: [DType; 2] = [F32, Bf16];
+
 pub fn cases(device: DeviceKind, precision: Precision) -> Result<Vec<Case>> {
     let (mut cases, size) = (Vec::new(), usize::from(device != DeviceKind::Cpu));
     for stop in TOUR {
@@ -143,8 +169,12 @@ pub fn cases(device: DeviceKind, precision: Precision) -> Result<Vec<Case>> {
     }
     for &(name, algorithm, dtype, settings) in ARRAY_TOUR {
         cases.push(
-            Case::array(algorithm, &format!("n={} {settings}", ITEMS[size]), dtype)?.named(name),
+            Case::workload(algorithm, &format!("n={} {settings}", ITEMS[size]), dtype)?.named(name),
         );
+    }
+    for &(name, layer, settings, batch) in LAYER_TOUR {
+        let settings = format!("n={} {settings}", batch[size]);
+        cases.push(Case::workload(layer, &settings, LAYER_TYPES[size])?.named(name));
     }
     Ok(cases)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use wootz::{DType, Device};
 use wootz_core::tensor::TensorProblem;
 use wootz_core::{Executable, PlanOptions, Problem};
-use wootz_reference::array::workload::{self, Workload};
+use wootz_reference::workload::{self, Workload};
 use wootz_reference::{Failure, Trial};
 
 use super::candidates;
@@ -41,7 +41,7 @@ pub struct Verified<'a> {
 
 enum Operands<'a> {
     Tensor(Box<Trial<'a>>),
-    Array(Box<workload::Trial<'a>>),
+    Named(workload::Trial<'a>),
 }
 
 impl<'a> Verified<'a> {
@@ -60,19 +60,19 @@ impl<'a> Verified<'a> {
     }
 
     /// The device's choice, or `every` candidate. Also returns the bytes that a run moves.
-    pub fn array(
+    pub fn workload(
         device: &'a Device,
         workload: &Workload,
         dtype: DType,
         every: bool,
     ) -> Result<(Self, usize), Rejection> {
-        let problem = Problem::Array(workload.problem(dtype)?);
+        let problem = workload.problem(dtype)?;
         let candidates = candidates(device, &problem, PlanOptions::default(), every)?;
         let mut trial = workload::Trial::new(&**device.backend(), workload, dtype)?;
         // SAFETY: this back end has just planned this problem.
         candidates.iter().try_for_each(|candidate| unsafe { trial.verify(&**candidate) })?;
         let bytes = trial.bytes()?;
-        Ok((Self { operands: Operands::Array(trial.into()), candidates }, bytes))
+        Ok((Self { operands: Operands::Named(trial), candidates }, bytes))
     }
 
     pub fn candidate_count(&self) -> usize {
@@ -86,7 +86,7 @@ impl<'a> Verified<'a> {
         unsafe {
             match &mut self.operands {
                 Operands::Tensor(trial) => trial.time(plan, runs),
-                Operands::Array(trial) => trial.time(plan, runs),
+                Operands::Named(trial) => trial.time(plan, runs),
             }
         }
     }

@@ -48,6 +48,22 @@ fn an_array_algorithm_in_two_types() {
 }
 
 #[test]
+fn a_layer_in_two_types() {
+    let sandbox = Sandbox::new();
+    let case = "convolution n=2 c=4 size=6 k=8 kernel=3 groups=2";
+    let printed = sandbox.succeed(&format!("bench {case} pass=data --dtype f32,f64 --json"));
+    let report: Value = serde_json::from_str(&printed).unwrap();
+    assert_eq!(report["passed"], 2);
+    for (case, size) in report["cases"].as_array().unwrap().iter().zip([4, 8]) {
+        assert_eq!(case["operations"], f64::from(2 * (2 * 8 * 16) * (2 * 9)));
+        assert_eq!(case["bytes"], f64::from((2 * 4 * 36 + 8 * 2 * 9 + 2 * 8 * 16) * size));
+        assert!(case["algorithm"] == "convolution" && case["items_per_second"].is_null(), "{case}");
+    }
+    assert!(sandbox.succeed(&format!("explain {case}")).contains("convolution: X f32"));
+    sandbox.refuse(&format!("bench {case} dilation=4"), "reaches past");
+}
+
+#[test]
 fn a_suite_may_mix_arrays_with_einsums() {
     let sandbox = Sandbox::new();
     let text = "einsum;extents;algorithm;settings\nij->j;i=9,j=9\n;;Top-K;n=900, k=3, row=30\n";

@@ -22,6 +22,6 @@ fn a_bad_setting_is_a_finding_and_an_error() {
 #[test]
 fn the_check_covers_every_family_however_short() {
     let printed = Sandbox::new().succeed("doctor --check --seconds 0 --device cpu");
-    assert_eq!(printed.matches(" 1 passed, 0 failed\n").count(), 13, "{printed}");
-    assert!(printed.ends_with("\n13 passed, 0 failed\n"), "{printed}");
+    assert_eq!(printed.matches(" 1 passed, 0 failed\n").count(), 17, "{printed}");
+    assert!(printed.ends_with("\n17 passed, 0 failed\n"), "{printed}");
 }

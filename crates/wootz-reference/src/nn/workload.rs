@@ -102,7 +102,8 @@ impl Workload {
 }
 
 /// Two for each multiply-add of a convolution, padding included, and of attention's products over
-/// the keys that are seen, of which a gradient has five to the forward pass's two. Else 0.
+/// the keys that are seen, of which a gradient has five to the forward pass's two. Else one for
+/// each element of the first input.
 pub fn operations(problem: &NnProblem) -> f64 {
     let (options, [of_keys, of_values]) = match problem.primitive() {
         Primitive::Convolution(convolution) => {
@@ -111,7 +112,7 @@ pub fn operations(problem: &NnProblem) -> f64 {
         }
         Primitive::Attention(options) => (options, [1, 1]),
         Primitive::AttentionGradient(options) => (options, [3, 2]),
-        _ => return 0.0,
+        _ => return problem.inputs()[0].layout.len() as f64,
     };
     let [q, v] = [Role::Q, Role::V].map(|role| problem.input(role).1.shape());
     let keys = v[2] as isize;

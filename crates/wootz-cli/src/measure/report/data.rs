@@ -10,7 +10,7 @@ type Column = (&'static str, fn(&Record<'_>) -> Value);
 
 const COLUMNS: &[Column] = &[
     ("name", |record| json!(record.case.name)),
-    ("einsum", |record| json!((!record.case.is_array()).then_some(&record.case.expression))),
+    ("einsum", |record| json!(record.case.is_einsum().then_some(&record.case.expression))),
     ("extents", |record| json!(record.case.extents)),
     ("dtype", |record| json!(record.case.dtype.name())),
     ("result", |record| json!(record.result())),
@@ -29,7 +29,7 @@ const COLUMNS: &[Column] = &[
     ("default_seconds", |record| figure(record, |measured| measured.default_seconds)),
     ("default_share", |record| figure(record, Measurement::default_share)),
     ("reason", |record| json!(record.reason())),
-    ("algorithm", |record| json!(record.case.is_array().then_some(&record.case.expression))),
+    ("algorithm", |record| json!((!record.case.is_einsum()).then_some(&record.case.expression))),
     ("items_per_second", |record| match record.case.is_array() {
         true => figure(record, Measurement::operations_per_second),
         false => Value::Null,

@@ -30,7 +30,7 @@ impl Table {
             // Formatting takes no width above 16 bits.
             (header, widths.fold(header.len(), usize::max).min(u16::MAX.into()))
         };
-        let expression = if cases.iter().any(Case::is_array) { "operation" } else { "einsum" };
+        let expression = if cases.iter().all(Case::is_einsum) { "einsum" } else { "operation" };
         let figures = FIGURES.into_iter().filter(|(_, _, applies, _)| cases.iter().any(applies));
         Self {
             labels: [
