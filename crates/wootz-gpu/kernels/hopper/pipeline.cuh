@@ -28,15 +28,16 @@ struct Shared {
 static_assert(sizeof(Shared) + (ALL_MAPPED ? 0 : sizeof(LoaderTables)) <= Config::SHARED_BYTES, "the host left room for the tile");
 static_assert(sizeof(Stage::rows) % 1024 == 0 && sizeof(Stage) % 1024 == 0, "every panel starts where the swizzle does");
 
-// A place in the ring, and the parity of the trips round it.
-struct Ring {
-    int stage = 0;
-    u32 parity = 0;
+#include "ring.cuh"
 
-    WOOTZ_FN void advance() {
-        if (++stage == STAGES) stage = 0, parity ^= 1;
+// Fills a panel with the boxes of Factor::BOX_LINES lines that make it up, if it has a map.
+template <class Factor, int LINES>
+WOOTZ_FN void start_panel_copy(Panel<Factor, LINES>& panel, const TensorMap& map, u32 line, u32 depth, u32 batch, PhaseBarrier& barrier) {
+    WOOTZ_UNROLL for (int first = 0; first < LINES && Factor::BOX_LINES > 0; first += Factor::BOX_LINES) {
+        if constexpr (Factor::K_MAJOR) start_box_copy(panel.at(first, 0), map, depth, line + first, batch, barrier);
+        else start_box_copy(panel.at(first, 0), map, line + first, depth, batch, barrier);
     }
-};
+}
 
 // Stands in for the Loader of a factor that comes by TMA.
 template <bool MAPPED, class Real> struct UnlessMapped : Real { using Real::Real; };

@@ -1,5 +1,7 @@
 // The tensor memory accelerator (TMA): one thread asks for a box of a three-mode tensor, and the
 // hardware swizzles it into shared memory, with zeros past the edges.
+#include "barriers.cuh"
+#include "swizzle.cuh"
 
 #if defined(WOOTZ_EMULATOR)
 // As `TensorMap::emulated` in src/kernel/tensor_map.rs writes it. Strides are in bytes.
@@ -32,12 +34,3 @@ WOOTZ_FN void start_box_copy(void* to, const TensorMap& map, u32 x, u32 y, u32 z
 }
 #endif
 static_assert(sizeof(TensorMap) == 128, "the host leaves this much room");
-
-// Fills a panel with the boxes of Factor::BOX_LINES lines that make it up, if it has a map.
-template <class Factor, int LINES>
-WOOTZ_FN void start_panel_copy(Panel<Factor, LINES>& panel, const TensorMap& map, u32 line, u32 depth, u32 batch, PhaseBarrier& barrier) {
-    WOOTZ_UNROLL for (int first = 0; first < LINES && Factor::BOX_LINES > 0; first += Factor::BOX_LINES) {
-        if constexpr (Factor::K_MAJOR) start_box_copy(panel.at(first, 0), map, depth, line + first, batch, barrier);
-        else start_box_copy(panel.at(first, 0), map, line + first, depth, batch, barrier);
-    }
-}

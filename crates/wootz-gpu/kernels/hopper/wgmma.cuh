@@ -4,7 +4,7 @@
 // The instruction names every register of its sums, so the host writes it, as the macro
 // WOOTZ_WGMMA(sums, rows, columns, accumulate). It also defines Sum.
 
-constexpr int GROUP_THREADS = 128;
+#include "batches.cuh"
 
 struct Core {
     static constexpr int SLICE_K = 32 / sizeof(Stored), SLICES = TILE_K / SLICE_K;
@@ -23,24 +23,21 @@ struct Core {
     WOOTZ_FN int first_row() const { return group / GROUPS_N * ATOMS_M * 64; }
     WOOTZ_FN int first_column() const { return group % GROUPS_N * WIDTH; }
 
-    // In units of 16 bytes: the start, the step between spans of one depth, and the step between
-    // eights of spans. The top bits give the span.
     template <class Lines> static WOOTZ_FN u64 describe(Lines& panel, int line) {
-        constexpr u64 SPAN = Lines::SPAN, ACROSS = Lines::K_MAJOR ? 1 : TILE_K * SPAN / 16, MODE = SPAN == 128 ? 1 : SPAN == 64 ? 2 : 3;
-        return ((shared_address(panel.items) + Lines::span_offset(line, 0)) & 0x3ffff) / 16 | ACROSS << 16 | SPAN / 2 << 32 | MODE << 62;
+        return describe_panel<Lines::SPAN, Lines::K_MAJOR ? 16 : TILE_K * Lines::SPAN>(shared_address(panel.items) + Lines::span_offset(line, 0));
     }
 
     // Starts one step's products as one batch. The first step overwrites the sums.
     WOOTZ_FN void start(Stage& stage, bool is_first) {
         u64 rows = describe(stage.rows, first_row()), columns = describe(stage.columns, first_column());
-        fence();
+        open_batch();
         WOOTZ_UNROLL for (int slice = 0; slice < SLICES; ++slice) {
             WOOTZ_UNROLL for (int i = 0; i < ATOMS_M; ++i) {
                 int k = slice * SLICE_K;
                 issue(sums[i], rows + stage.rows.span_offset(64 * i, k) / 16, columns + stage.columns.span_offset(0, k) / 16, slice > 0 || !is_first);
             }
         }
-        commit();
+        close_batch();
     }
 
 #if defined(WOOTZ_EMULATOR)
@@ -72,8 +69,6 @@ struct Core {
         }
     }
 
-    void fence() {}
-    void commit() {}
     void issue(Sum* to, u64 rows, u64 columns, bool accumulate) { queue[issued++ % (2 * BATCH_SIZE)] = {to, rows, columns, accumulate}; }
     template <int PENDING> void await() {
         while (done < issued - PENDING * BATCH_SIZE) twin(queue[done++ % (2 * BATCH_SIZE)]);
@@ -82,15 +77,9 @@ struct Core {
     }
     void settle() {}
 #else
-    WOOTZ_FN void fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-    WOOTZ_FN void commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
     WOOTZ_FN void issue(Sum (&to)[WIDTH / 2], u64 rows, u64 columns, bool accumulate) { WOOTZ_WGMMA(to, rows, columns, int(accumulate)); }
 
-    // Waits for all but the newest PENDING batches.
-    template <int PENDING> WOOTZ_FN void await() { asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory"); }
-
-    static WOOTZ_FN void pin(f32& sum) { asm volatile("" : "+f"(sum)::"memory"); }
-    static WOOTZ_FN void pin(i32& sum) { asm volatile("" : "+r"(sum)::"memory"); }
+    template <int PENDING> WOOTZ_FN void await() { await_batches<PENDING>(); }
 
     // Keeps the compiler from reading the sums before the last wait.
     WOOTZ_FN void settle() {

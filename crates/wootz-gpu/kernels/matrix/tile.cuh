@@ -114,8 +114,7 @@ struct Tile {
     }
 };
 
-// Permutes the 16-byte pieces of each span by the number of its 128-byte line.
-WOOTZ_FN u32 swizzled(u32 offset, u32 span) { return offset ^ (offset >> 3 & (span - 16)); }
+#include "hopper/swizzle.cuh"
 
 // One step of one factor in shared memory: LINES rows or columns, by TILE_K. Either its runs are
 // padded to PITCH, or they are cut to SPAN bytes and swizzled, as Hopper's hardware wants them.

@@ -1,5 +1,6 @@
 //! Selection for neural-network problems: each primitive's file adds its launches to a [`Recipe`].
 
+mod attention;
 mod convolution;
 
 use wootz_core::nn::{NnProblem, Primitive};
@@ -34,8 +35,8 @@ fn add_steps(recipe: &mut Recipe<'_>) -> Result<()> {
     match recipe.problem.primitive() {
         Primitive::Convolution(options) => convolution::add_steps(recipe, options),
 
-        Primitive::Attention(_) => missing,
-        Primitive::AttentionGradient(_) => missing,
+        Primitive::Attention(options) => attention::forward(recipe, *options),
+        Primitive::AttentionGradient(options) => attention::gradient(recipe, *options),
 
         Primitive::Normalize(_) => missing,
         Primitive::NormalizeGradient(_) => missing,

@@ -3,10 +3,11 @@
 use std::fmt::Display;
 
 use wootz_core::nn::Dropping;
-use wootz_core::{Arguments, DType};
+use wootz_core::{Arguments, DType, Result};
 
 use super::place::{Address, Array};
-use crate::kernel::{Kernel, Writer};
+use crate::kernel::{Kernel, TENSOR_MAP_BYTES, TensorMap, Writer};
+use crate::runtime::Function;
 
 /// Part of a parameter that a run fills in.
 #[derive(Clone, Copy)]
@@ -40,6 +41,8 @@ pub(crate) struct Call {
 pub(crate) struct Parameter {
     template: Vec<u8>,
     gaps: Vec<(usize, Gap)>,
+    /// The first fields.
+    maps: Vec<(TensorMap, Address)>,
     /// How many of a run's scalars one launch takes, if it is repeated for the rest.
     scalars_at_once: Option<usize>,
 }
@@ -93,6 +96,20 @@ impl Call {
     /// A field that points at an array's first item.
     pub fn pointer(self, name: &str, array: &Array) -> Self {
         self.field(format_args!("{}*", array.item_type()), name).address(array.address)
+    }
+
+    /// A field of a type that holds a pointer and then these `i64` strides.
+    pub fn strided(self, of: impl Display, name: &str, first: Address, strides: &[isize]) -> Self {
+        let call = self.field(of, name).address(first);
+        strides.iter().fold(call, |call, &stride| call.word(stride as u64))
+    }
+
+    /// A `TensorMap` field, of hopper/tensor_copy.cuh. These come before all other fields.
+    pub fn tensor_map(self, name: &str, map: TensorMap, address: Address) -> Self {
+        let mut call = self.field("TensorMap", name);
+        call.parameter.maps.push((map, address));
+        call.parameter.template.extend([0; TENSOR_MAP_BYTES]);
+        call
     }
 
     /// A `Rows` field for a kernel that makes no use of alignment, and so serves every one.
@@ -165,7 +182,11 @@ impl Call {
     }
 
     pub fn finish(self) -> (Kernel, Parameter) {
-        let Self { entry, file, threads, shared_bytes, definitions, fields, parameter } = self;
+        let Self { entry, file, threads, shared_bytes, definitions, fields, mut parameter } = self;
+        if !parameter.maps.is_empty() {
+            // `Params` is then aligned as a map is.
+            parameter.template.resize(parameter.template.len().next_multiple_of(64), 0);
+        }
         let folder = if file.starts_with("nn/") { "" } else { "array/" };
         let source = format!(
             "#include \"array/sequences.cuh\"
@@ -191,6 +212,19 @@ impl Parameter {
     /// The first scalar of each launch.
     pub fn repeats(&self, arguments: &Arguments<'_>) -> impl Iterator<Item = usize> {
         (0..arguments.scalars.len().max(1)).step_by(self.scalars_at_once.unwrap_or(usize::MAX))
+    }
+
+    /// Writes the tensor maps into a copy of the template.
+    pub fn encode_maps(
+        &self,
+        bytes: &mut [u8],
+        arguments: &Arguments<'_>,
+        function: &dyn Function,
+    ) -> Result<()> {
+        for (gap, (map, address)) in bytes.as_chunks_mut().0.iter_mut().zip(&self.maps) {
+            *gap = function.encode(map, address.locate(arguments).expose_provenance() as u64)?;
+        }
+        Ok(())
     }
 
     /// Fills the gaps in a copy of the template.

@@ -113,6 +113,7 @@ impl Executable for Plan {
             Step::Launch { function, blocks, parameter } => {
                 bytes.clear();
                 bytes.extend_from_slice(parameter.template());
+                parameter.encode_maps(&mut bytes, arguments, &**function)?;
                 parameter.repeats(arguments).try_for_each(|first_scalar| {
                     parameter.complete(&mut bytes, arguments, first_scalar);
                     // SAFETY: the parameter was written for this kernel, and points at valid operands.

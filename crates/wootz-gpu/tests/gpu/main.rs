@@ -8,6 +8,7 @@ mod collectives;
 mod compile;
 mod emulator;
 mod kinds;
+mod nn_attention;
 mod nn_convolution;
 mod scan;
 mod selection;

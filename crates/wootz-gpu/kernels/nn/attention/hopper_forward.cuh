@@ -1,0 +1,137 @@
+// Attention on Hopper, after Shah and others' FlashAttention-3. While a warpgroup takes one step's
+// exponentials, the tensor cores add its last step's values and serve the other warpgroups.
+#include "hopper.cuh"
+
+namespace wootz {
+
+struct Shared {
+    Sheet<OWN, WIDTH> queries;
+    Sheet<STEP, WIDTH> keys[STAGES];
+    Sheet<STEP, VALUE_WIDTH> values[STAGES];
+    Guard of_queries, of_keys[STAGES], of_values[STAGES];
+    PhaseBarrier turns[GROUPS];
+};
+static_assert(sizeof(Shared) <= SHARED_BYTES, "the host left room for the stages");
+
+template <class Lines> WOOTZ_FN void refill(Lines& sheet, Guard& guard, u32 parity, const TensorMap& map, u32 line, u32 layer) {
+    guard.empty.await(parity ^ 1);
+    guard.full.arrive_expecting(sizeof(sheet));
+    sheet.start_filling(map, line, layer, guard.full);
+}
+
+WOOTZ_FN void load_tiles(const Params& params, Shared& shared) {
+    if (warp::lane() != 0) return;
+    Ring ring;
+    u32 parity = 0;
+    for_each_tile(params, [&](const Tile& tile) {
+        Index head = Head{params, tile.batch, tile.head}.of_keys();
+        WOOTZ_NO_UNROLL for (Index step = 0; step < tile.steps; ++step, ring.advance()) {
+            refill(shared.keys[ring.stage], shared.of_keys[ring.stage], ring.parity, params.k_map, step * STEP, layer_of(params.k_layers, tile.batch, head));
+            if (step == 0) refill(shared.queries, shared.of_queries, parity, params.q_map, tile.first, layer_of(params.q_layers, tile.batch, tile.head));
+            refill(shared.values[ring.stage], shared.of_values[ring.stage], ring.parity, params.v_map, step * STEP, layer_of(params.v_layers, tile.batch, head));
+        }
+        parity ^= 1;
+    });
+}
+
+// The running softmax of a thread's two rows. A total covers this lane's columns only.
+struct Softmax {
+    // A peak follows the scores only once they pass it by this much, so the sums are seldom rescaled.
+    static constexpr f32 SLACK = 4;
+    f32 peaks[2] = {-infinity(), -infinity()}, totals[2] = {}, decays[2];
+
+    // Makes products into weights, and sets what the earlier sums must be multiplied by.
+    WOOTZ_FN void weigh(Sums<STEP>& sums, const Head& head, Index query, Index key) {
+        f32 factor = make_scores(sums, head, query, key), origins[2], tops[4] = {sums[0], sums[1], sums[2], sums[3]};
+        WOOTZ_UNROLL for (int i = 4; i < STEP / 2; ++i) tops[i % 4] = greater(tops[i % 4], sums[i]);
+        WOOTZ_UNROLL for (int half = 0; half < 2; ++half) {
+            f32 top = factor * peak_of_lanes<4>(greater(tops[2 * half], tops[2 * half + 1]));
+            bool rises = top > peaks[half] + SLACK;
+            decays[half] = rises ? power(peaks[half] - top) : 1;
+            peaks[half] = rises ? top : peaks[half];
+            origins[half] = origin_of(peaks[half]);
+            totals[half] *= decays[half];
+        }
+        WOOTZ_UNROLL for (int i = 0; i < STEP / 2; ++i) {
+            sums[i] = power(sums[i] * factor - origins[half_of(i)]);
+            totals[half_of(i)] += sums[i];
+        }
+        if constexpr (DROPS) {
+            u64 kept = kept_weights(head, query, key);
+            WOOTZ_UNROLL for (int i = 0; i < STEP / 2; ++i) sums[i] = kept >> i & 1 ? sums[i] : 0;
+        }
+    }
+
+    WOOTZ_FN void rescale(Sums<VALUE_WIDTH>& sums) const {
+        if (!warp::any(decays[0] != 1 || decays[1] != 1)) return;
+        WOOTZ_UNROLL for (int i = 0; i < VALUE_WIDTH / 2; ++i) sums[i] *= decays[half_of(i)];
+    }
+};
+
+WOOTZ_FN void attend(const Params& params, Shared& shared, int group) {
+    TensorCores cores;
+    Ring ring;
+    u32 parity = 0, turn = group == 0;
+    for_each_tile(params, [&](const Tile& tile) {
+        Head head = {params, tile.batch, tile.head};
+        Index first = tile.first + 64 * group;
+        Sums<VALUE_WIDTH> results = {};
+        Sums<STEP> scores;
+        Softmax softmax;
+
+        shared.of_keys[ring.stage].full.await(ring.parity);
+        shared.of_queries.full.await(parity);
+        cores.start_products(scores, shared.queries, 64 * group, shared.keys[ring.stage]);
+        cores.await<0>(scores);
+        shared.of_keys[ring.stage].release();
+        if (tile.steps == 1) shared.of_queries.release();
+        softmax.weigh(scores, head, first, 0);
+        Rounded<STEP> weights = rounded(scores);
+        shared.of_values[ring.stage].full.await(ring.parity);
+
+        WOOTZ_NO_UNROLL for (Index step = 1; step < tile.steps; ++step) {
+            Ring last = ring;
+            ring.advance();
+            shared.of_keys[ring.stage].full.await(ring.parity);
+            // Taking turns keeps the warpgroups out of step.
+            if constexpr (TAKES_TURNS) shared.turns[group].await(turn), turn ^= 1;
+            cores.start_products(scores, shared.queries, 64 * group, shared.keys[ring.stage]);
+            cores.start_adding(results, weights, shared.values[last.stage]);
+            if (TAKES_TURNS && warp::lane() == 0) shared.turns[group + 1 == GROUPS ? 0 : group + 1].arrive();
+            cores.await<1>(scores);
+            shared.of_keys[ring.stage].release();
+            if (step + 1 == tile.steps) shared.of_queries.release();
+            softmax.weigh(scores, head, first, step * STEP);
+            // This wait's loop also keeps the assembler from moving the next wait above the exponentials.
+            pin_all(scores);
+            shared.of_values[ring.stage].full.await(ring.parity);
+            cores.await<0>(results, scores);
+            shared.of_values[last.stage].release();
+            weights = rounded(scores);
+            softmax.rescale(results);
+        }
+
+        cores.start_adding(results, weights, shared.values[ring.stage]);
+        f32 totals[2] = {sum_of_lanes<4>(softmax.totals[0]), sum_of_lanes<4>(softmax.totals[1])};
+        cores.await<0>(results);
+        shared.of_values[ring.stage].release();
+        ring.advance();
+        parity ^= 1;
+        WOOTZ_UNROLL for (int half = 0; half < 2; ++half) {
+            Index query = first + row_of(half);
+            if (query >= params.queries) continue;
+            write_row(params.y, params.y.line(tile.batch, tile.head, query), params.value_width, results, half, head.boost() * reciprocal_of(totals[half]));
+            if (warp::lane() % 4 == 0) head.write_log_sum(query, softmax.peaks[half] * (1 / UNIT), totals[half]);
+        }
+    });
+}
+
+WOOTZ_ARRAY_KERNEL(wootz_attention_hopper, 1) {
+    Shared& shared = shared_memory<Shared>();
+    if (threadIdx.x == 0) shared.of_queries.start();
+    if (threadIdx.x < STAGES) shared.of_keys[threadIdx.x].start(), shared.of_values[threadIdx.x].start();
+    if (threadIdx.x < GROUPS) shared.turns[threadIdx.x].start(4);
+    divide_roles([&] { load_tiles(params, shared); }, [&](int group) { attend(params, shared, group); });
+}
+
+}  // namespace wootz

@@ -1,0 +1,189 @@
+//! The kernels for Hopper's tensor cores (nn/attention/hopper.cuh).
+
+use wootz_core::DType;
+use wootz_core::nn::Role;
+
+use super::job::{Job, Pass, field, has_aligned_lines};
+use crate::kernel::{Base, Slot, TensorMap};
+use crate::nn::Recipe;
+use crate::steps::call::Call;
+use crate::steps::place::Address;
+use crate::target::{Architecture, Target};
+
+/// The lines of a warpgroup, and the features of a box that TMA copies.
+const SIDE: usize = 64;
+const MOST_STAGES: usize = 4;
+/// For the barriers and the queries' statistics.
+const SPARE_BYTES: usize = 3072;
+
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    groups: usize,
+    /// The other side's lines in a stage.
+    step: usize,
+    takes_turns: bool,
+}
+
+impl Shape {
+    /// The stages that fit, and the bytes of shared memory with them.
+    fn stages(self, job: &Job<'_>, pass: Pass, target: &Target) -> (usize, usize) {
+        let [width, value_width] = padded_widths(job);
+        let own_width = if pass == Pass::Forward { width } else { width + value_width };
+        let fixed = 2 * self.groups * SIDE * own_width + SPARE_BYTES;
+        let stage = 2 * self.step * (width + value_width);
+        let stages = (target.shared_per_block.saturating_sub(fixed) / stage).min(MOST_STAGES);
+        (stages, fixed + stages * stage)
+    }
+}
+
+/// TMA fills what a head lacks of these with zeros.
+fn padded_widths(job: &Job<'_>) -> [usize; 2] {
+    [job.width, job.value_width].map(|width| width.next_multiple_of(SIDE))
+}
+
+/// The best first, and none if the tensor cores cannot serve.
+pub(super) fn shapes(job: &Job<'_>, pass: Pass, target: &Target) -> Vec<Shape> {
+    let [heads, lines] = job.own_side(pass);
+    let suits = target.architecture == Architecture::Sm(90)
+        && target.half_matrix_rate > 0.0
+        && matches!(job.element, DType::F16 | DType::Bf16)
+        && job.is_narrow()
+        && job.batch * heads * lines.div_ceil(SIDE) < 1 << 30
+        && pass.inputs().iter().all(|&role| Mapped::new(job, role, SIDE).is_some());
+    let [width, value_width] = padded_widths(job);
+    // Registers decide: a thread has half a row of the results and of a step's scores.
+    let shapes: &[_] = match (pass, width.max(value_width), job.is_plain()) {
+        _ if !suits => &[],
+        (Pass::Forward, ..=64, true) => &[(3, 128, true), (2, 128, true), (2, 128, false)],
+        (Pass::Forward, ..=128, true) => {
+            &[(2, 128, true), (2, 128, false), (2, 176, true), (3, 64, true), (3, 64, false)]
+        }
+        (Pass::Forward, ..=256, _) => &[(2, 64, true)],
+        (Pass::Queries, ..=128, true) => &[(2, 128, false), (2, 64, false), (3, 64, false)],
+        (Pass::Keys, ..=64, true) => &[(2, 128, false), (2, 64, false)],
+        (Pass::Queries | Pass::Keys, ..=128, _) => &[(2, 64, false)],
+        _ => &[],
+    };
+    let shapes =
+        shapes.iter().map(|&(groups, step, takes_turns)| Shape { groups, step, takes_turns });
+    shapes.filter(|shape| shape.stages(job, pass, target).0 >= 2).collect()
+}
+
+/// An operand as TMA reads it. Batches and heads share the map's third mode.
+struct Mapped {
+    map: TensorMap,
+    address: Address,
+    /// How far a batch and a head move along that mode.
+    layers: [usize; 2],
+}
+
+impl Mapped {
+    fn new(job: &Job<'_>, role: Role, box_lines: usize) -> Option<Self> {
+        let (address, operand) = job.find(role)?;
+        let (shape, dtype) = (operand.shape(), operand.dtype);
+        let bytes =
+            |axis| usize::try_from(operand.stride(axis)).ok().map(|stride| stride * dtype.size());
+        let (batch, head, line) =
+            (bytes(0)?, bytes(1)?, if shape[2] == 1 { 16 } else { bytes(2)? });
+        let layer = num_integer::gcd(batch, head).max(16);
+        let layers = [batch / layer, head / layer];
+        if operand.layout.is_empty() || !has_aligned_lines(operand) || line == 0 {
+            return None;
+        }
+        let last_layer = (shape[0] - 1) * layers[0] + (shape[1] - 1) * layers[1];
+        let map = TensorMap {
+            // Only its type is read.
+            slot: Slot { dtype, alignment: 16, base: Base::Workspace, offset: 0 },
+            extents: [shape[3], shape[2], last_layer + 1].map(|extent| extent as u64),
+            strides: [line as u64, layer as u64],
+            sides: [SIDE as u32, box_lines as u32],
+        };
+        (last_layer < 1 << 31 && line.max(layer) < 1 << 40).then_some(Self { map, address, layers })
+    }
+}
+
+pub(super) fn add_steps(recipe: &mut Recipe<'_>, job: &Job<'_>, pass: Pass, shape: Shape) {
+    let Shape { groups, step, takes_turns } = shape;
+    let (own, threads) = (groups * SIDE, (groups + 1) * 128);
+    let (stages, shared_bytes) = shape.stages(job, pass, recipe.target);
+    let turns = if takes_turns { ", in turns" } else { "" };
+    recipe.note(format!("{}wgmma {own}x{step}, {stages} stages{turns}", pass.prefix()));
+
+    let mut call = match pass {
+        Pass::Forward => {
+            Call::new("wootz_attention_hopper", "nn/attention/hopper_forward.cuh", threads)
+        }
+        _ => Call::new(
+            "wootz_attention_gradient_hopper",
+            "nn/attention/hopper_gradient.cuh",
+            threads,
+        ),
+    };
+    let mut layers = Vec::new();
+    for &role in pass.inputs() {
+        let is_own = matches!(role, Role::K | Role::V) == (pass == Pass::Keys);
+        let mapped =
+            Mapped::new(job, role, if is_own { own } else { step }).expect("it has a shape");
+        call = call.tensor_map(&format!("{}_map", field(role)), mapped.map, mapped.address);
+        layers.push((format!("{}_layers", field(role)), mapped.layers));
+    }
+    let call = layers.iter().fold(call, |call, (name, steps)| call.numbers(name, steps));
+
+    let [heads, lines] = job.own_side(pass);
+    let (tiles, blocks) = (lines.div_ceil(own), recipe.target.multiprocessors);
+    let all_tiles = job.batch * heads * tiles;
+    let run = if job.options.causal.is_some() && all_tiles > blocks { 2 } else { 1 };
+    let [width, value_width] = padded_widths(job);
+    let call = job
+        .describe(call, Some(pass), pass.outputs())
+        .shared_bytes(shared_bytes)
+        .code("#include \"hopper/tensor_copy.cuh\"\n#if !defined(WOOTZ_EMULATOR)")
+        .code(instruction(job.element, step, false))
+        .code(instruction(job.element, value_width, true))
+        .code(if width == value_width {
+            String::new()
+        } else {
+            instruction(job.element, width, true)
+        })
+        .code("#endif")
+        .constant("GROUPS", groups)
+        .constant("STEP", step)
+        .constant("STAGES", stages)
+        .constant("WIDTH", width)
+        .constant("VALUE_WIDTH", value_width)
+        .flag("TAKES_TURNS", takes_turns)
+        .number("own_heads", heads)
+        .number("tiles", tiles)
+        .number("all_tiles", all_tiles)
+        .number("run", run);
+    recipe.launch(call, all_tiles.div_ceil(run).min(blocks));
+}
+
+/// An overload of `wgmma`. Its rows are in shared memory, or else are `weights` in registers, and
+/// it then reads its columns across.
+fn instruction(element: DType, columns: usize, weights: bool) -> String {
+    let count = columns / 2;
+    let list = |item: fn(usize) -> String| Vec::from_iter((0..count).map(item)).join(",");
+    let (sums, bound) =
+        (list(|index| format!("%{index}")), list(|index| format!("\"+f\"(sums[{index}])")));
+    let [a, b, c, d, e, f] = std::array::from_fn(|index| count + index);
+    let (parameters, more, operands, inputs) = if weights {
+        (
+            "const u32* rows, u64 columns",
+            f,
+            format!("{{%{a}, %{b}, %{c}, %{d}}}, %{e}, more, 1, 1, 1"),
+            r#""r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]), "l"(columns), "r"(1)"#,
+        )
+    } else {
+        (
+            "u64 rows, u64 columns, int more",
+            c,
+            format!("%{a}, %{b}, more, 1, 1, 0, 0"),
+            r#""l"(rows), "l"(columns), "r"(more)"#,
+        )
+    };
+    format!(
+        "WOOTZ_FN void wgmma(f32 (&sums)[{count}], {parameters}) {{ asm volatile(\"{{.reg .pred more; setp.ne.b32 more, %{more}, 0; \
+         wgmma.mma_async.sync.aligned.m64n{columns}k16.f32.{element}.{element} {{{sums}}}, {operands};}}\" : {bound} : {inputs}); }}"
+    )
+}

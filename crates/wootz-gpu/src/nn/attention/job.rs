@@ -1,0 +1,184 @@
+//! An attention problem as every one of its kernels sees it (nn/attention/scores.cuh).
+
+use wootz_core::DType;
+use wootz_core::nn::{Attention, NnProblem, Operand, Role};
+
+use crate::kernel::Writer;
+use crate::steps::call::Call;
+use crate::steps::place::{Address, Array, Base};
+
+/// Sums of a few extents below this fit 32 bits.
+const NARROW_EXTENT: usize = 1 << 29;
+
+/// What a kernel that goes through the scores computes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pass {
+    Forward,
+    /// The gradients of the queries and of the bias.
+    Queries,
+    /// Those of the keys and the values.
+    Keys,
+}
+
+impl Pass {
+    pub fn inputs(self) -> &'static [Role] {
+        match self {
+            Self::Forward => &[Role::Q, Role::K, Role::V],
+            _ => &[Role::Q, Role::K, Role::V, Role::DY],
+        }
+    }
+
+    pub fn outputs(self) -> &'static [Role] {
+        match self {
+            Self::Forward => &[Role::Y],
+            _ => &[Role::DQ, Role::DK, Role::DV],
+        }
+    }
+
+    /// What a candidate's name starts with.
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Forward => "",
+            Self::Queries => "queries: ",
+            Self::Keys => "keys: ",
+        }
+    }
+}
+
+pub(super) struct Job<'a> {
+    problem: &'a NnProblem,
+    pub options: Attention,
+    pub element: DType,
+    pub batch: usize,
+    pub heads: usize,
+    pub key_heads: usize,
+    pub queries: usize,
+    pub keys: usize,
+    pub width: usize,
+    pub value_width: usize,
+    /// For the gradient: what nn/attention/means.cuh writes.
+    pub means: Option<Array>,
+}
+
+/// An operand's name in a kernel's parameter.
+pub(super) fn field(role: Role) -> String {
+    format!("{role:?}").to_lowercase()
+}
+
+/// Whether every line's features are neighbours, from a multiple of 16 bytes on.
+pub(super) fn has_aligned_lines(operand: &Operand) -> bool {
+    let is_aligned =
+        |axis| (operand.stride(axis).unsigned_abs() * operand.dtype.size()).is_multiple_of(16);
+    operand.alignment >= 16 && operand.stride(3) == 1 && (0..3).all(is_aligned)
+}
+
+impl<'a> Job<'a> {
+    pub fn new(problem: &'a NnProblem, options: Attention) -> Self {
+        let (q, v) = (problem.input(Role::Q).1, problem.input(Role::V).1);
+        let [batch, heads, queries, width] = std::array::from_fn(|axis| q.shape()[axis]);
+        let [_, key_heads, keys, value_width] = std::array::from_fn(|axis| v.shape()[axis]);
+        let element = q.dtype;
+        Self {
+            problem,
+            options,
+            element,
+            batch,
+            heads,
+            key_heads,
+            queries,
+            keys,
+            width,
+            value_width,
+            means: None,
+        }
+    }
+
+    pub fn number(&self) -> DType {
+        self.problem.arithmetic().dtype()
+    }
+
+    /// The heads of queries for each head of keys.
+    pub fn group(&self) -> usize {
+        self.heads / self.key_heads.max(1)
+    }
+
+    /// The heads and the lines of the side that a pass deals out to blocks.
+    pub fn own_side(&self, pass: Pass) -> [usize; 2] {
+        if pass == Pass::Keys { [self.key_heads, self.keys] } else { [self.heads, self.queries] }
+    }
+
+    pub fn is_narrow(&self) -> bool {
+        let extents =
+            [self.batch, self.heads, self.queries, self.keys, self.width, self.value_width];
+        extents.iter().all(|&extent| extent < NARROW_EXTENT)
+    }
+
+    /// Whether a score needs no more than its product and its place.
+    pub fn is_plain(&self) -> bool {
+        !self.options.dropout && self.find(Role::Bias).or(self.find(Role::DBias)).is_none()
+    }
+
+    pub fn find(&self, role: Role) -> Option<(Address, &'a Operand)> {
+        let input = self.problem.find_input(role).map(|(index, one)| (Base::Input(index), one));
+        let output =
+            || self.problem.find_output(role).map(|(index, one)| (Base::Output(index), one));
+        input.or_else(output).map(|(base, operand)| (Address { base, offset: 0 }, operand))
+    }
+
+    /// A `View` field, if there is such an operand.
+    fn view(&self, call: Call, role: Role) -> Call {
+        let Some((address, operand)) = self.find(role) else { return call };
+        let is_packed = !matches!(role, Role::Bias | Role::DBias)
+            && has_aligned_lines(operand)
+            && operand.shape()[3].is_multiple_of(8);
+        let of = format!("View<{}, {is_packed}>", Writer::type_name(operand.dtype));
+        call.strided(of, &field(role), address, &[0, 1, 2, 3].map(|axis| operand.stride(axis)))
+    }
+
+    /// Adds the shape, the options and these operands. A kernel of no pass gets no bias.
+    pub fn describe(&self, call: Call, pass: Option<Pass>, roles: &[Role]) -> Call {
+        let bias = pass.and(self.find(Role::Bias)).map(|(_, bias)| bias.dtype);
+        let writes_bias = pass == Some(Pass::Queries) && self.find(Role::DBias).is_some();
+        let keys = self.keys as isize;
+        let causal =
+            self.options.causal.map_or(keys, |by| by.clamp(-(self.queries as isize), keys));
+        let log_sums = self.find(Role::LogSumExp);
+        let (first, strides) = match log_sums {
+            Some((first, sums)) => (first, [sums.stride(0), sums.stride(1), sums.stride(2), 0]),
+            None => (Address { base: Base::Workspace, offset: 0 }, [0; 4]),
+        };
+        let mut call = call
+            .code("#include \"nn/attention/view.cuh\"")
+            .alias("Element", self.element)
+            .alias("Number", self.number())
+            .alias("Index", if self.is_narrow() { "i32" } else { "i64" })
+            .switch("MASKED", bias == Some(DType::Bool))
+            .switch("BIASED", bias.is_some_and(DType::is_float))
+            .switch("DROPS", self.options.dropout)
+            .switch("WRITES_BIAS", writes_bias)
+            .flag("OWNS_KEYS", pass == Some(Pass::Keys))
+            .number("heads", self.heads)
+            .number("group", self.group())
+            .number("queries", self.queries)
+            .number("keys", self.keys)
+            .number("width", self.width)
+            .number("value_width", self.value_width)
+            .number("causal", causal as usize)
+            .number("has_log_sums", log_sums.is_some().into())
+            .strided("View<Number, false>", "log_sums", first, &strides)
+            .scalars("scale", self.number(), 0..1);
+        if let Some(dtype) = bias {
+            call = self.view(call.alias("BiasElement", Writer::type_name(dtype)), Role::Bias);
+        }
+        if writes_bias {
+            call = self.view(call, Role::DBias);
+        }
+        if self.options.dropout {
+            call = call.dropping("dropping");
+        }
+        if let Some(means) = &self.means {
+            call = call.pointer("means", means);
+        }
+        roles.iter().fold(call, |call, &role| self.view(call, role))
+    }
+}
