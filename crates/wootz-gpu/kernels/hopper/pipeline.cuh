@@ -47,21 +47,45 @@ template <class Real> struct UnlessMapped<true, Real> {
     template <class... Any> WOOTZ_FN void finish(Any&&...) {}
 };
 
-WOOTZ_FN void start_mapped_copies(const TensorMap (&maps)[2], const Tile& tile, Index step, const DepthTables& depths, Stage& stage, PhaseBarrier& full) {
-    u32 depth = (tile.first_step + step) * TILE_K, layer = tile.batch;
-    // Such a map holds one step, and its third mode goes through memory 16 bytes at a time.
-    if constexpr (RowFactor::MAPS_STEPS || ColumnFactor::MAPS_STEPS) {
-        constexpr int INPUT = ColumnFactor::MAPS_STEPS;
-        depth = 0, layer = u64(tile.origin.of[INPUT] + depths[INPUT][u32(step) % (2 * TABLE_STEPS) * TILE_K]) / (16 / sizeof(Stored));
-    }
+WOOTZ_FN void start_mapped_copies(const TensorMap (&maps)[2], const Tile& tile, Index step, Stage& stage, PhaseBarrier& full) {
+    u32 depth = (tile.first_step + step) * TILE_K;
     full.arrive_expecting(ROWS_MAPPED * sizeof(stage.rows) + COLUMNS_MAPPED * sizeof(stage.columns));
-    start_panel_copy(stage.rows, maps[0], tile.row_tile * TILE_M, depth, layer, full);
-    start_panel_copy(stage.columns, maps[1], tile.column_tile * TILE_N, depth, layer, full);
+    start_panel_copy(stage.rows, maps[0], tile.row_tile * TILE_M, depth, tile.batch, full);
+    start_panel_copy(stage.columns, maps[1], tile.column_tile * TILE_N, depth, tile.batch, full);
 }
 
+// Where boxes take working out, each mapped factor has a leader in a warp of its own.
+constexpr bool LEADER_EACH = RowFactor::SLIDES || ColumnFactor::SLIDES || RowFactor::MAPS_STEPS || ColumnFactor::MAPS_STEPS;
+
+template <class Factor, int INPUT, int LINES> struct Leader {
+    const u32 first_line;
+    WindowCopier<Factor, LINES> windows;
+
+    static WOOTZ_FN bool is_here() { return LEADER_EACH && Factor::BOX_LINES > 0 && threadIdx.x == THREADS + INPUT * WARP_SIZE; }
+
+    WOOTZ_FN Leader(const Params& params, const Tile& tile, u32 line_tile) : first_line(line_tile * LINES), windows(params, first_line, tile.first_step * TILE_K) {}
+
+    WOOTZ_FN void start(const Params& params, const TensorMap& map, const Tile& tile, Index step, Panel<Factor, LINES>& panel, PhaseBarrier& full) {
+        if (!is_here()) return;
+        full.arrive_expecting(sizeof(panel));
+        Index depth = (tile.first_step + step) * TILE_K;
+        if constexpr (Factor::SLIDES) {
+            windows.start(params, panel, map, full);
+        } else if constexpr (Factor::MAPS_STEPS) {
+            // Such a map holds one step, and its third mode goes through memory 16 bytes at a time.
+            u64 offset = tile.origin.of[INPUT] + params.locate(DEPTHS, depth).of[INPUT];
+            start_panel_copy(panel, map, first_line, 0, offset / (16 / sizeof(Stored)), full);
+        } else {
+            start_panel_copy(panel, map, first_line, depth, tile.batch, full);
+        }
+    }
+};
+using RowLeader = Leader<RowFactor, 0, TILE_M>;
+using ColumnLeader = Leader<ColumnFactor, 1, TILE_N>;
+
 WOOTZ_FN void load_tiles(const Params& params, const TensorMap (&maps)[2], Shared& shared) {
-    bool is_leader = threadIdx.x == THREADS;
-    if (ALL_MAPPED && !is_leader) return;
+    bool is_leader = !LEADER_EACH && threadIdx.x == THREADS;
+    if (ALL_MAPPED && !is_leader && !RowLeader::is_here() && !ColumnLeader::is_here()) return;
     LoaderTables& tables = *reinterpret_cast<LoaderTables*>(&shared + 1);
     Ring ring;
     WOOTZ_NO_UNROLL for (u32 number = blockIdx.x; number < params.settings[TILES]; number += gridDim.x) {
@@ -74,6 +98,8 @@ WOOTZ_FN void load_tiles(const Params& params, const TensorMap (&maps)[2], Share
         }
         UnlessMapped<ROWS_MAPPED, Loader<RowFactor, 0, TILE_M>> rows(params, tables.lines.rows, 0);
         UnlessMapped<COLUMNS_MAPPED, Loader<ColumnFactor, 1, TILE_N>> columns(params, tables.lines.columns, tile.origin.of[1]);
+        RowLeader row_leader(params, tile, tile.row_tile);
+        ColumnLeader column_leader(params, tile, tile.column_tile);
 
         WOOTZ_NO_UNROLL for (u32 step = 0; step < tile.steps; ++step, ring.advance()) {
             if (!ALL_MAPPED && step > 0 && step % TABLE_STEPS == 0) {
@@ -83,7 +109,9 @@ WOOTZ_FN void load_tiles(const Params& params, const TensorMap (&maps)[2], Share
             Stage& stage = shared.stages[ring.stage];
             PhaseBarrier& full = shared.full[ring.stage];
             shared.empty[ring.stage].await(ring.parity ^ 1);
-            if (ANY_MAPPED && is_leader) start_mapped_copies(maps, tile, step, tables.depths, stage, full);
+            if (ANY_MAPPED && is_leader) start_mapped_copies(maps, tile, step, stage, full);
+            row_leader.start(params, maps[0], tile, step, stage.rows, full);
+            column_leader.start(params, maps[1], tile, step, stage.columns, full);
             int first_depth = step % (2 * TABLE_STEPS) * TILE_K;
             rows.begin(stage.rows, tables.depths[0] + first_depth);
             columns.begin(stage.columns, tables.depths[1] + first_depth);
@@ -131,7 +159,7 @@ WOOTZ_FN void multiply_tiles(const Params& params, Shared& shared) {
 WOOTZ_KERNEL(THREADS + LOADERS, 1) wootz_hopper(WOOTZ_PARAMETER MappedParams all) {
     Shared& shared = shared_memory<Shared>();
     if (threadIdx.x < STAGES) {
-        shared.full[threadIdx.x].start(ANY_MAPPED + (ANY_COPIED + ANY_HELD) * LOADERS);
+        shared.full[threadIdx.x].start((LEADER_EACH ? ROWS_MAPPED + COLUMNS_MAPPED : ANY_MAPPED) + (ANY_COPIED + ANY_HELD) * LOADERS);
         shared.empty[threadIdx.x].start(THREADS / WARP_SIZE);
         fence_for_async_units();
     }

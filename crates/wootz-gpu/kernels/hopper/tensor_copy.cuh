@@ -8,6 +8,9 @@
 struct alignas(64) TensorMap {
     const u8* start;
     u64 element_bytes, span, extents[3], strides[2], box[2];
+    // For window_copy.cuh.
+    u64 images, image_stride;
+    i32 lower[2], upper[2], steps[2];
 };
 
 inline void start_box_copy(void* to, const TensorMap& map, u32 x, u32 y, u32 z, PhaseBarrier& barrier) {

@@ -3,12 +3,14 @@
 
 mod operands;
 mod parameters;
+mod sliding;
 mod sources;
 mod tensor_map;
 mod writer;
 
 pub(crate) use operands::{Base, Bounds, Operands, Slot};
 pub(crate) use parameters::{Addresses, Grid, Parameters};
+pub(crate) use sliding::{Sliding, Traversal};
 pub use sources::HEADERS;
 pub(crate) use sources::expand;
 pub(crate) use tensor_map::{TENSOR_MAP_BYTES, TensorMap};

@@ -1,9 +1,12 @@
 //! The operands of one launch, which may be the problem's own or lie in its workspace.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use wootz_core::tensor::Canonical;
 use wootz_core::{Arithmetic, DType, Precision};
+
+use super::Sliding;
 
 /// Workspace operands start at multiples of this.
 const SCRATCH_ALIGNMENT: usize = 256;
@@ -36,13 +39,15 @@ impl Slot {
 }
 
 /// The edges of a factor that a window slides over, as `Bounds` in nest.cuh tests them.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Bounds {
     /// The input, never read, whose strides move the coordinates.
     pub coordinates: usize,
     pub origin: isize,
     pub last: isize,
     pub signs: isize,
+    /// If Hopper's copy engine can read the windows.
+    pub sliding: Option<Rc<Sliding>>,
 }
 
 #[derive(Clone, Debug)]
@@ -65,7 +70,7 @@ impl Operands {
         Self {
             inputs: types.inputs.iter().enumerate().map(input).collect(),
             output: slot(types.output, origin.output_alignment, Base::Output),
-            bounds: [None; 2],
+            bounds: [None, None],
             arithmetic: types.arithmetic,
             precision: types.precision,
             scratch: 0..workspace_limit / SCRATCH_ALIGNMENT * SCRATCH_ALIGNMENT,

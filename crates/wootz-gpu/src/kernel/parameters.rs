@@ -122,8 +122,9 @@ impl Parameters {
             );
         }
         indices.resize(count, 0);
-        for bounds in operands.bounds {
-            let words = bounds.map_or([0; 3], |bounds| [bounds.origin, bounds.last, bounds.signs]);
+        for bounds in &operands.bounds {
+            let words =
+                bounds.as_ref().map_or([0; 3], |bounds| [bounds.origin, bounds.last, bounds.signs]);
             indices.extend(words.map(|word| word as i64));
         }
 

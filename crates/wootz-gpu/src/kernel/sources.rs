@@ -114,6 +114,7 @@ const ENGINE_FILES: &[(&str, &str)] = sources!["kernels":
     "hopper/ring.cuh",
     "hopper/swizzle.cuh",
     "hopper/tensor_copy.cuh",
+    "hopper/window_copy.cuh",
     "hopper/wgmma.cuh",
     "hopper/pipeline.cuh",
     "hopper/peak.cuh",

@@ -1,6 +1,6 @@
 //! What Hopper's copy engine needs to know of an operand (hopper/tensor_copy.cuh).
 
-use super::Slot;
+use super::{Slot, Traversal};
 
 pub(crate) const TENSOR_MAP_BYTES: usize = 128;
 
@@ -13,6 +13,8 @@ pub(crate) struct TensorMap {
     pub strides: [u64; 2],
     /// The extents of a box, which has one index of the third mode.
     pub sides: [u32; 2],
+    /// Makes the three modes those of an image, and a box's second side count windows.
+    pub traversal: Option<Traversal>,
 }
 
 impl TensorMap {
@@ -30,7 +32,16 @@ impl TensorMap {
             .chain(self.extents)
             .chain(self.strides)
             .chain(self.sides.map(u64::from));
-        let mut bytes = words.flat_map(u64::to_le_bytes);
+        let windows = self.traversal.into_iter().flat_map(
+            |Traversal { images, image_stride, lower, upper, steps }| {
+                let small = [lower, upper, steps.map(u32::cast_signed)].into_iter().flatten();
+                [images, image_stride]
+                    .into_iter()
+                    .flat_map(u64::to_le_bytes)
+                    .chain(small.flat_map(i32::to_le_bytes))
+            },
+        );
+        let mut bytes = words.flat_map(u64::to_le_bytes).chain(windows);
         std::array::from_fn(|_| bytes.next().unwrap_or(0))
     }
 }

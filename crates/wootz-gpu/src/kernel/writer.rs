@@ -201,8 +201,11 @@ impl<'a> Writer<'a> {
             self.scalars.push(ScalarSource::Constant(0));
         }
         let inputs = self.operands.inputs.len().max(1);
-        let [first, second] =
-            self.operands.bounds.map(|bounds| bounds.map_or(0, |bounds| bounds.coordinates));
+        let [first, second] = self
+            .operands
+            .bounds
+            .each_ref()
+            .map(|bounds| bounds.as_ref().map_or(0, |bounds| bounds.coordinates));
         // Inside the namespace, our names hide those that a compiler predefines.
         let mut source = format!(
             "#include \"wootz/memory.cuh\"\n#include \"wootz/operators.cuh\"\n\

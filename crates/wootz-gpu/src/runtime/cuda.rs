@@ -71,6 +71,7 @@ calls! {
         set_function_attribute(Handle, c_int, c_int),
         launch_with(*const LaunchConfig, Handle, *mut *mut c_void, *mut *mut c_void),
         encode_tensor_map(*mut EncodedMap, c_int, c_uint, u64, *const u64, *const u64, *const u32, *const u32, c_int, c_int, c_int, c_int),
+        encode_window_map(*mut EncodedMap, c_int, c_uint, u64, *const u64, *const u64, *const c_int, *const c_int, u32, u32, *const u32, c_int, c_int, c_int, c_int),
     }
 }
 
@@ -89,6 +90,7 @@ fn symbol(field: &'static str) -> &'static str {
         "context_device" => "cuCtxGetDevice",
         "set_function_attribute" => "cuFuncSetAttribute",
         "encode_tensor_map" => "cuTensorMapEncodeTiled",
+        "encode_window_map" => "cuTensorMapEncodeIm2col",
         "stream_create" => "cuStreamCreate",
         "stream_destroy" => "cuStreamDestroy_v2",
         "stream_synchronize" => "cuStreamSynchronize",
@@ -292,6 +294,35 @@ impl Context for CudaContext {
         let swizzle = map.span().ilog2() as c_int - 4;
         let (sides, steps) = ([map.sides[0], map.sides[1], 1], [1; 3]);
         let mut encoded = EncodedMap([0; TENSOR_MAP_BYTES]);
+        if let Some(windows) = &map.traversal {
+            let ([channels, width, height], [across, down]) = (map.extents, map.strides);
+            let (extents, strides) =
+                ([channels, width, height, windows.images], [across, down, windows.image_stride]);
+            let steps = [1, windows.steps[0], windows.steps[1], 1];
+            // SAFETY: each array is as long as a rank of 4 needs, and the call writes one map.
+            unsafe {
+                call!(
+                    self,
+                    self.driver.own.encode_window_map,
+                    &mut encoded,
+                    data_type,
+                    4,
+                    address,
+                    extents.as_ptr(),
+                    strides.as_ptr(),
+                    windows.lower.as_ptr(),
+                    windows.upper.as_ptr(),
+                    map.sides[0],
+                    map.sides[1],
+                    steps.as_ptr(),
+                    INTERLEAVE_NONE,
+                    swizzle,
+                    L2_PROMOTION_128B,
+                    FILL_WITH_ZEROS
+                )
+            }?;
+            return Ok(encoded.0);
+        }
         // SAFETY: each array is as long as a rank of 3 needs, and the call writes one map.
         unsafe {
             call!(

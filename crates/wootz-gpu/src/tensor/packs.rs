@@ -93,7 +93,7 @@ pub(super) fn widest_within_bounds(
     axes: &[&[Mode]],
     along: usize,
 ) -> usize {
-    operands.bounds[factor].map_or(MAX_WIDTH, |bounds| {
+    operands.bounds[factor].as_ref().map_or(MAX_WIDTH, |bounds| {
         Widths::of_input(operands, bounds.coordinates, axes, along).broadcast
     })
 }

@@ -73,7 +73,7 @@ impl Partials {
         target: &Target,
     ) -> Recipe {
         let (slot, read) = (whole.inputs.len(), epilogue.inputs());
-        let mut operands = Operands { scratch: 0..0, bounds: [None; 2], ..whole.clone() };
+        let mut operands = Operands { scratch: 0..0, bounds: [None, None], ..whole.clone() };
         operands.inputs.push(self.operands.output);
         let with_partials = |mode: &Mode| {
             let mut inputs =

@@ -1,7 +1,7 @@
 //! Convolutions, in the emulator, through the compilers and on a card.
 
 use wootz_core::nn::Direction::{self, Data, Forward, Weights};
-use wootz_core::nn::NnProblem;
+use wootz_core::nn::{NnProblem, Window};
 use wootz_core::{Backend, BinaryOp, DType, Error, Expr, PlanOptions, Problem};
 use wootz_gpu::{EmulatorOptions, Gpu, KernelCache};
 use wootz_reference::nn::problems::Format::{self, ChannelsFirst, ChannelsLast};
@@ -20,12 +20,21 @@ fn with_bias_and_residual(problem: &NnProblem) -> NnProblem {
     problems::with_epilogue(problem, epilogue, &[(dtype, Spread::Channel), (dtype, Spread::Full)])
 }
 
+/// Large enough for Hopper's copy engine, and with nothing alike on its two axes.
+fn lopsided(batch: usize) -> Conv {
+    let mut conv = Conv::new(batch, 64, 64, &[23, 26], &[3, 2]).padding(1);
+    conv.windows[0].stride = 2;
+    conv.windows[1] = Window { stride: 1, dilation: 3, before: 2 };
+    conv
+}
+
 /// A problem for each path, and a word in the name of the candidate that takes it.
 fn kinds() -> Vec<(NnProblem, &'static str)> {
     let half = |conv: &Conv, direction| conv.problem(direction, DType::Bf16, ChannelsLast);
     let single =
         |conv: &Conv, direction, format: Format| conv.problem(direction, DType::F32, format);
     let dense = Conv::new(2, 64, 64, &[9, 13], &[3, 3]).padding(1);
+    let large = lopsided(4);
     let small = Conv::new(2, 6, 10, &[4, 7, 6], &[2, 3, 3]).padding(2).dilation(2).groups(2);
     let strided_volume = small.clone().dilation(1).stride(2);
     let first_layer = Conv::new(2, 3, 32, &[24, 20], &[7, 7]).stride(2).padding(3);
@@ -42,8 +51,9 @@ fn kinds() -> Vec<(NnProblem, &'static str)> {
     );
     vec![
         (with_bias_and_residual(&problems::packed(&half(&dense, Forward))), "wgmma"),
-        (half(&dense, Weights), "wgmma"),
-        (half(&dense, Data), "wgmma"),
+        (half(&large, Forward), "TMA of windows"),
+        (half(&large, Weights), "TMA of windows"),
+        (half(&large, Data), "TMA of windows"),
         (half(&first_layer, Forward), "a copy"),
         (half(&first_layer, Weights), "a copy"),
         (half(&first_layer, Data), "mma"),
@@ -107,7 +117,8 @@ fn each_vendor_compiles_every_kernel() {
             skip(&format!("compiling convolutions for {architecture}"), reason);
             continue;
         }
-        let kinds = kinds();
+        let mut kinds = kinds();
+        kinds[2].0 = lopsided(64).problem(Data, DType::Bf16, ChannelsLast);
         in_parallel(&[2, 10, 13], |&index| {
             gpu.plan(&Problem::Nn(kinds[index].0.clone()), &PlanOptions::default()).unwrap();
         });
@@ -121,6 +132,20 @@ fn layers_match_the_reference_on_a_card() {
     let layers = DIRECTIONS.map(|direction| dense.problem(direction, DType::F16, ChannelsFirst));
     let all = Vec::from_iter(kinds().into_iter().map(|(problem, _)| problem).chain(layers));
     in_parallel(&all, |problem| nn::check(&gpu, problem, &PlanOptions::default(), 1).unwrap());
+}
+
+#[test]
+fn windows_by_tma_match_the_reference_on_a_card() {
+    let Some(gpu) = card("windows by TMA on a card") else { return };
+    if gpu.describe().architecture != "sm_90a" {
+        return skip("windows by TMA on a card", "it is not a Hopper");
+    }
+    in_parallel(&DIRECTIONS, |&direction| {
+        let problem = lopsided(64).problem(direction, DType::Bf16, ChannelsLast);
+        let options = options_for(&gpu, &problem, "TMA of windows");
+        nn::check_inputs(&gpu, &problem, &options, &Inputs::new(&problem, nn::Data::Integers, 1))
+            .unwrap();
+    });
 }
 
 #[test]

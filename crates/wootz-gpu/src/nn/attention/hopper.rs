@@ -92,6 +92,7 @@ impl Mapped {
         }
         let last_layer = (shape[0] - 1) * layers[0] + (shape[1] - 1) * layers[1];
         let map = TensorMap {
+            traversal: None,
             // Only its type is read.
             slot: Slot { dtype, alignment: 16, base: Base::Workspace, offset: 0 },
             extents: [shape[3], shape[2], last_layer + 1].map(|extent| extent as u64),

@@ -1,5 +1,6 @@
 //! Convolutions. `tensors` says where the operands are, and `channels` may copy some. `pieces` cuts
-//! the problem into dense sums, and `product` states each as work for the tensor engines.
+//! the problem into dense sums, and `product` states each as work for the tensor engines,
+//! with `sliding`'s help on Hopper.
 //! `quantized` does so for bytes, `depthwise` has a kernel of its own, and
 //! `general` takes whatever is left.
 
@@ -9,6 +10,7 @@ mod general;
 mod pieces;
 mod product;
 mod quantized;
+mod sliding;
 mod tensors;
 
 use wootz_core::nn::Convolution;

@@ -1,11 +1,13 @@
 //! A piece of a convolution as a contraction whose factors have bounds.
 
+use std::rc::Rc;
+
 use wootz_core::tensor::{Contraction, MAX_INPUTS, Map, Mode, Reduction, Work, coalesce};
 use wootz_core::{BinaryOp, Expr};
 
 use super::pieces::{self, Stretch};
 use super::tensors::{LEADING_AXES, Loop, Tensors};
-use super::{CANDIDATES, Queued, Recipe};
+use super::{CANDIDATES, Queued, Recipe, sliding};
 use crate::kernel::{Bounds, Operands};
 use crate::tensor::ranked;
 
@@ -83,6 +85,11 @@ impl Product {
         }
         if product.has_terms() {
             (0..2).try_for_each(|factor| product.bound(factor, tensors, piece))?;
+            if let Some(bounds) = &mut product.operands.bounds[0] {
+                bounds.sliding =
+                    sliding::describe(tensors, piece, &product.groups, bounds.coordinates)
+                        .map(Rc::new);
+            }
         }
         Some(product)
     }
@@ -96,7 +103,7 @@ impl Product {
         self.origin.inputs.iter_mut().zip(by.inputs).for_each(|(origin, by)| *origin += by);
     }
 
-    /// Gives a factor coordinates, if windows slide over it, with a field for each axis that they leave.
+    /// Gives a factor coordinates, if windows overlap or skip, with a field for each axis that they leave.
     fn bound(&mut self, factor: usize, tensors: &Tensors<'_>, piece: &[Stretch]) -> Option<()> {
         let size = |axis: usize| tensors.sizes(axis)[factor] as isize;
         let leaves = |&(axis, stretch): &(usize, &Stretch)| {
@@ -104,13 +111,15 @@ impl Product {
             least < 0 || greatest >= size(axis)
         };
         let left = Vec::from_iter(piece.iter().enumerate().filter(leaves));
-        let slides =
-            |stretch: &Stretch| stretch.loops.iter().filter(|one| one.steps[0] != 0).count() > 1;
+        let slides = |stretch: &Stretch| {
+            stretch.loops.iter().map(|one| one.steps[0].unsigned_abs()).sum::<usize>() > 1
+        };
         if left.is_empty() && !(factor == 0 && piece.iter().any(slides)) {
             return Some(());
         }
         let coordinates = Some(self.operands.inputs.len()).filter(|&free| free < MAX_INPUTS)?;
-        let (mut bounds, mut shift) = (Bounds { coordinates, origin: 0, last: 0, signs: 0 }, 0);
+        let (mut bounds, mut shift) =
+            (Bounds { coordinates, origin: 0, last: 0, signs: 0, sliding: None }, 0);
         for (axis, stretch) in left {
             let [least, greatest] = stretch.range(factor);
             let bits = (greatest.max(size(axis)) - least.min(0) + 1).ilog2() + 2;

@@ -197,7 +197,7 @@ pub(super) fn operands_of<'a>(
     Operands {
         inputs: inputs.into_iter().enumerate().map(input).collect(),
         output: slot(output, kernel::Base::Output),
-        bounds: [None; 2],
+        bounds: [None, None],
         arithmetic,
         precision: Precision::Full,
         scratch: 0..0,

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use wootz_core::tensor::{Mode, nearness, volume};
 
 use super::job::Job;
-use crate::kernel::{Grid, Slot};
+use crate::kernel::{Grid, Sliding, Slot};
 use crate::tensor::cost::{granule, operand_bytes};
 use crate::tensor::packs::{PACK_BYTES, Widths, contiguous_prefix, nearest, widest_within_bounds};
 
@@ -175,6 +175,20 @@ impl Arrangement {
     /// The batches, lines and depths of a factor whose tiles are not boxes.
     pub fn factor_sizes(&self, factor: usize) -> [usize; 3] {
         [BATCH, [ROWS, COLUMNS][factor], DEPTHS].map(|axis| self.sizes[axis])
+    }
+
+    /// A factor's windows, if the copy engine can read them in this order.
+    pub fn sliding(&self, factor: usize) -> Option<&Sliding> {
+        let bounds = self.job.operands.bounds[factor].as_ref()?;
+        let (sliding, lines) = (bounds.sliding.as_deref()?, [ROWS, COLUMNS][factor]);
+        let [windows, taps] =
+            if self.feeds[factor].along_depth { [lines, DEPTHS] } else { [DEPTHS, lines] };
+        let goes = |loops, axis: usize| {
+            self.sizes[axis] < 1 << 30
+                && Sliding::is_walked_by(loops, &self.axes[axis], [factor, bounds.coordinates])
+        };
+        let is_boxed = self.has_depth_box() || (factor == 1 && self.has_column_box());
+        (!is_boxed && goes(sliding.windows, windows) && goes(sliding.taps, taps)).then_some(sliding)
     }
 
     pub fn has_column_box(&self) -> bool {

@@ -5,7 +5,7 @@ use num_integer::gcd;
 use super::arrangement::{Arrangement, DEPTHS};
 use super::choice::Choice;
 use super::core::Pipeline;
-use crate::kernel::TensorMap;
+use crate::kernel::{Sliding, TensorMap};
 use crate::target::Target;
 use crate::tensor::packs::{PACK_BYTES, dividing_width};
 
@@ -39,6 +39,8 @@ pub(super) struct Loader {
     pub box_lines: usize,
     /// Whether its tensor map holds just one step.
     pub maps_steps: bool,
+    /// Whether its tensor map is one of windows.
+    pub slides: bool,
     /// Whether a pack is stored in one piece.
     pub lands_whole: bool,
     pub stays_in_l1: bool,
@@ -82,11 +84,18 @@ impl Loader {
         let may_map_steps = feed.strides.is_none()
             && feed.step_map.is_some()
             && arrangement.axes[DEPTHS][0].extent.is_multiple_of(choice.depth);
+        let share = if depth_major { choice.depth } else { shape.share()[factor] };
+        let span = core.span(share);
+        // A box has the channels of one tap.
+        let may_slide = span > 0
+            && arrangement
+                .sliding(factor)
+                .is_some_and(|sliding| sliding.taps[0].0.is_multiple_of(span / stored_bytes));
         let route = match () {
             () if core.pipeline() == Pipeline::Ring
                 && may_copy
                 && !is_turned
-                && (feed.strides.is_some() || may_map_steps)
+                && (feed.strides.is_some() || may_map_steps || may_slide)
                 && !choice.prefers_copies =>
             {
                 Route::TensorMap
@@ -110,8 +119,6 @@ impl Loader {
             if depth_major { (choice.depth, lines) } else { (lines, choice.depth) };
         let pitch = core.pitch(inner, depth_major);
 
-        let share = if depth_major { choice.depth } else { shape.share()[factor] };
-        let span = core.span(share);
         let box_lines = match route {
             Route::TensorMap if depth_major => lines / lines.div_ceil(MAX_BOX_SIDE),
             Route::TensorMap => span / stored_bytes,
@@ -127,6 +134,7 @@ impl Loader {
             span,
             box_lines,
             maps_steps: may_map_steps && route == Route::TensorMap,
+            slides: may_slide && route == Route::TensorMap,
             lands_whole,
             stays_in_l1: route == Route::Copies && feed.bytes <= KEPT_BYTES,
             lines_each,
@@ -158,6 +166,17 @@ impl Loader {
         depth: usize,
     ) -> Option<TensorMap> {
         let feed = Some(arrangement.feeds[factor]).filter(|_| self.route == Route::TensorMap)?;
+        let slot = arrangement.job.operands.inputs[factor];
+        let mut sides = [self.box_lines as u32, depth as u32];
+        if self.depth_major {
+            sides.reverse();
+        }
+        if let Some(&Sliding { first_pixel, extents, strides, traversal, .. }) =
+            arrangement.sliding(factor)
+        {
+            let (slot, traversal) = (slot.advanced(first_pixel), Some(traversal));
+            return Some(TensorMap { slot, extents, strides, sides, traversal });
+        }
         let [mut batches, mut first, mut second] =
             arrangement.factor_sizes(factor).map(|size| size as u64);
         let strides;
@@ -166,23 +185,17 @@ impl Loader {
         } else {
             strides = feed.strides?;
         }
-        let mut sides = [self.box_lines as u32, depth as u32];
         if self.depth_major {
             std::mem::swap(&mut first, &mut second);
-            sides.reverse();
         }
-        Some(TensorMap {
-            slot: arrangement.job.operands.inputs[factor],
-            extents: [first, second, batches],
-            strides,
-            sides,
-        })
+        Some(TensorMap { slot, extents: [first, second, batches], strides, sides, traversal: None })
     }
 
     pub fn name(&self) -> String {
         match self.route {
             Route::Registers => format!("loads of {}", self.width),
             Route::Copies => format!("copies of {}", self.width),
+            Route::TensorMap if self.slides => "TMA of windows".into(),
             Route::TensorMap => "TMA".into(),
         }
     }

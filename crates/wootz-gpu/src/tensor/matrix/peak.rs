@@ -48,7 +48,7 @@ pub(crate) fn recipe(
         Operands {
             inputs: vec![slot; 2],
             output: slot,
-            bounds: [None; 2],
+            bounds: [None, None],
             arithmetic,
             precision,
             scratch: 0..0,

@@ -55,7 +55,7 @@ pub(super) fn recipe(arrangement: &Arrangement, tiling: &Tiling, target: &Target
         let (writer, mut files) = define(arrangement, tiling, destination, target);
         files.push("matrix/epilogue.cuh");
         let [row_tiles, column_tiles] = tiling.tiles;
-        let settings = [
+        let mut settings = vec![
             row_tiles,
             column_tiles,
             tiling.band(target),
@@ -64,9 +64,17 @@ pub(super) fn recipe(arrangement: &Arrangement, tiling: &Tiling, target: &Target
             destination.split_stride,
             tiling.tile_count,
         ];
+        let sliding = (0..2)
+            .filter(|&factor| tiling.loaders[factor].slides)
+            .find_map(|factor| arrangement.sliding(factor));
+        settings.extend(sliding.into_iter().flat_map(|sliding| sliding.settings()));
         let grid = Grid { blocks: tiling.tile_count, axes: &destination.axes, settings: &settings };
         let launch = if arrangement.job.core.pipeline() == Pipeline::Ring {
-            files.extend(["hopper/tensor_copy.cuh", "hopper/pipeline.cuh"]);
+            files.extend([
+                "hopper/tensor_copy.cuh",
+                "hopper/window_copy.cuh",
+                "hopper/pipeline.cuh",
+            ]);
             let grid = Grid { blocks: grid.blocks.min(target.multiprocessors), ..grid };
             let threads = tiling.threads + tiling.loader_threads;
             let mut launch =
@@ -151,6 +159,7 @@ pub(super) fn define<'a>(
                 ("SPAN", loader.span),
                 ("BOX_LINES", loader.box_lines),
                 ("MAPS_STEPS", loader.maps_steps.into()),
+                ("SLIDES", loader.slides.into()),
                 ("ASYNC", (loader.route == Route::Copies).into()),
                 ("KEEP", (loader.stays_in_l1 || rereads).into()),
                 ("ALIGNED", arrangement.feeds[factor].is_aligned.into()),
