@@ -253,8 +253,9 @@ fn recipe(
             (Primitive::Pick, Role::Indices) => return below(extent(Role::X, 1), 0),
             (Primitive::PickGradient, Role::Indices) => return below(extent(Role::DX, 1), 0),
             (&Primitive::Ctc { blank }, Role::Indices) => {
+                let classes = extent(Role::X, 2);
                 let (label, next) =
-                    (below(extent(Role::X, 2), 0), Number::Integer(blank as i128 + 1));
+                    (below(classes, 0), Number::Integer(((blank + 1) % classes) as i128));
                 return Box::new(move |rng| {
                     Some(label(rng)).filter(|one| one.to_integer() != blank as i128).unwrap_or(next)
                 });

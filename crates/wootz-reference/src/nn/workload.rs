@@ -27,6 +27,8 @@ const LAYERS: &[(&str, &[&str])] = &[
 ];
 /// Of any setting. It keeps a window's reach far from overflow.
 const LARGEST: usize = 1 << 28;
+/// Of a window's size times its kernel, since the reference lists each axis's taps.
+const MOST_TAPS: usize = 1 << 24;
 
 /// A layer and its settings, such as `softmax` and `n=64,c=1000`, for any type.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -190,6 +192,12 @@ impl Given<'_> {
             .stride(self.or("stride", default_stride)?)
             .padding(self.or("pad", 0)?)
             .dilation(self.or("dilation", 1)?);
+        if shape[2].max(window.output_size()[0]).saturating_mul(kernel) > MOST_TAPS {
+            return Err(invalid!(
+                "a kernel of {kernel} over a size of {} has too many taps to verify",
+                shape[2]
+            ));
+        }
         if window.output_size().contains(&0) {
             return Err(invalid!(
                 "a kernel of {kernel} reaches past a size of {} and its padding",

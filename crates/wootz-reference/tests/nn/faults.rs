@@ -160,6 +160,7 @@ fn a_trial_finds_faults_and_refuses_bad_settings() {
         ("group-norm", "c=6,size=2,groups=4", "4 groups cannot share"),
         ("convolution", "c=1,k=1,size=2,kernel=3", "reaches past"),
         ("convolution", "n=2^28,c=2^28,k=1,size=2^28,kernel=1", "too many elements"),
+        ("max-pool", "c=1,size=2^28,axes=1,kernel=2", "too many taps"),
         ("attention", "heads=3,kv-heads=2,queries=1,width=1", "cannot share"),
     ] {
         let message = trial(&faulty, layer, settings, F32).unwrap_err();
