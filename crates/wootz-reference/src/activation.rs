@@ -100,7 +100,7 @@ mod tests {
     fn slopes_are_the_values_derivatives() {
         for &function in Activation::ALL {
             let at = |x| value_and_slope(function, function.parameters(), x);
-            for x in (-20..20).map(|step| f64::from(step) * 0.37 + 0.05) {
+            for x in (-20..20).map(|step| f64::from(step) * 0.37 + 0.053) {
                 let ([value, slope], estimate) =
                     (at(x), (at(x + 1e-6)[0] - at(x - 1e-6)[0]) / 2e-6);
                 let close = (slope - estimate).abs() <= 1e-6 * (1.0 + slope.abs());
