@@ -162,6 +162,11 @@ class LayerCase(NamedCase):
         return self.settings.get("pass", "forward")
 
     @property
+    def is_native(self) -> bool:
+        """Whether it has no spelling in the manner of `torch.nn.functional`."""
+        return self.settings.get("packed") == "yes" or self.dtype not in EPSILONS
+
+    @property
     def is_channels_last(self) -> bool:
         return "size" in self.settings and self.settings.get("layout") != "channels-first"
 

@@ -17,6 +17,7 @@ from cpu import CpuBench
 from cuda import CudaBench
 
 Bench = CpuBench | CudaBench
+PROGRAM = Path(__file__).parents[1] / "target/release/wootz"
 
 
 def positive(text: str) -> int:
@@ -38,6 +39,7 @@ def parse_options() -> argparse.Namespace:
     add("--threads", type=positive, default=2, help="for every CPU contender (default: 2)")
     add("--hptt", default=str(Path(__file__).parent / "libhptt.so"), help="HPTT's library")
     add("--onednn", default=str(Path(__file__).parent / "libonednn.so"), help="from onednn.cpp")
+    add("--wootz", type=Path, default=PROGRAM, help="the command, for packed or 8-bit weights")
     add("--cub", type=Path, default=Path(__file__).parent / "cub", help="the program from cub.cu")
     add("--json", type=Path, help="also write the results to this file")
     options = parser.parse_args()
@@ -102,7 +104,10 @@ def run(options: argparse.Namespace) -> int:
         CudaBench(options.contender, options.cub)
         if options.device == "cuda"
         else CpuBench(
-            options.contender, options.threads, {"hptt": options.hptt, "onednn": options.onednn}
+            options.contender,
+            options.threads,
+            {"hptt": options.hptt, "onednn": options.onednn},
+            options.wootz,
         )
     )
     print(bench.hardware)

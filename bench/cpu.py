@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import array_spellings
+import command
 import layer_spellings
 import onednn
 import spellings
@@ -54,8 +55,11 @@ class CpuBench:
     }
     DTYPES = ("f32", "f64")
 
-    def __init__(self, contenders: list[str], threads: int, libraries: dict[str, str]) -> None:
+    def __init__(
+        self, contenders: list[str], threads: int, libraries: dict[str, str], program: Path
+    ) -> None:
         """`libraries` has the paths of the contenders that are no Python packages."""
+        self.program = program
         # The workers inherit these, and read them as they start.
         os.environ.pop("OPENBLAS_CORETYPE", None)
         os.environ.pop("OPENBLAS_L2_SIZE", None)
@@ -99,6 +103,8 @@ class CpuBench:
             for name, worker in self.workers.items():
                 if samples[name]:
                     row.record(name, worker.submit(take_turn).result())
+        if isinstance(case, LayerCase) and case.is_native and "wootz" in self.workers:
+            row.record("wootz", command.time_case(self.program, case))
         return row
 
 
@@ -146,7 +152,9 @@ def prepare(case: AnyCase, dtype: str) -> dict[str, Array]:
         inputs = [wrap(array) for array in made]
         calls, out = array_spellings.spell(Worker.name, case, inputs), np.empty(0)
     elif isinstance(case, LayerCase):
-        if Worker.name not in ("wootz", "torch", "onednn"):
+        if Worker.name not in ("wootz", "torch", "onednn") or (
+            Worker.name == "wootz" and case.is_native
+        ):
             return {}
         calls, out = Worker.spell_layer(case, layer_spellings.make_inputs(case, "cpu")), np.empty(0)
     else:
