@@ -17,6 +17,12 @@ fn hopper() -> Vec<NnProblem> {
     forward.iter().map(gradient).chain(forward.clone()).collect()
 }
 
+/// Problems for the tensor cores that TMA cannot feed.
+fn unaligned() -> Vec<NnProblem> {
+    let heads = Heads::new([1, 2, 70, 135], 8).kv_heads(1).value_width(13).causal(80);
+    vec![gradient(&heads.problem(F16)), heads.bias(Bool).problem(Bf16)]
+}
+
 /// Problems for any device, each with a word of its plan.
 fn portable() -> Vec<(NnProblem, &'static str)> {
     let wide = Heads::new([1, 2, 70, 67], 9).kv_heads(1).value_width(130).causal(2);
@@ -44,6 +50,7 @@ fn check_path(gpu: &Gpu, problem: &NnProblem, word: &str) {
 fn tensor_cores_match_the_reference_in_the_emulator() {
     let gpu = Gpu::emulated(EmulatorOptions { multiprocessors: 2, ..Default::default() }).unwrap();
     in_parallel(&hopper(), |problem| check_path(&gpu, problem, "wgmma"));
+    in_parallel(&unaligned(), |problem| check_path(&gpu, problem, "mma.sync"));
 }
 
 #[test]
@@ -97,7 +104,9 @@ fn gradients_match_the_reference_on_a_card() {
 #[test]
 fn every_option_matches_the_reference_on_a_card() {
     let Some(gpu) = card("attention's options on a card") else { return };
-    let all = Vec::from_iter(hopper().into_iter().chain(portable().into_iter().map(|case| case.0)));
+    let all = Vec::from_iter(
+        hopper().into_iter().chain(unaligned()).chain(portable().into_iter().map(|case| case.0)),
+    );
     in_parallel(&all, |problem| nn::check(&gpu, problem, &PlanOptions::default(), 1).unwrap());
 }
 

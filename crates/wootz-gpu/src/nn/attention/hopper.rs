@@ -4,69 +4,30 @@ use wootz_core::DType;
 use wootz_core::nn::Role;
 
 use super::job::{Job, Pass, field, has_aligned_lines};
+use super::shape::{GROUP_THREADS, SIDE, Shape, padded_widths};
 use crate::kernel::{Base, Slot, TensorMap};
 use crate::nn::Recipe;
 use crate::steps::call::Call;
 use crate::steps::place::Address;
 use crate::target::{Architecture, Target};
 
-/// The lines of a warpgroup, and the features of a box that TMA copies.
-const SIDE: usize = 64;
-const MOST_STAGES: usize = 4;
-/// For the barriers and the queries' statistics.
-const SPARE_BYTES: usize = 3072;
-
-#[derive(Clone, Copy)]
-pub(super) struct Shape {
-    groups: usize,
-    /// The other side's lines in a stage.
-    step: usize,
-    takes_turns: bool,
-}
-
-impl Shape {
-    /// The stages that fit, and the bytes of shared memory with them.
-    fn stages(self, job: &Job<'_>, pass: Pass, target: &Target) -> (usize, usize) {
-        let [width, value_width] = padded_widths(job);
-        let own_width = if pass == Pass::Forward { width } else { width + value_width };
-        let fixed = 2 * self.groups * SIDE * own_width + SPARE_BYTES;
-        let stage = 2 * self.step * (width + value_width);
-        let stages = (target.shared_per_block.saturating_sub(fixed) / stage).min(MOST_STAGES);
-        (stages, fixed + stages * stage)
-    }
-}
-
-/// TMA fills what a head lacks of these with zeros.
-fn padded_widths(job: &Job<'_>) -> [usize; 2] {
-    [job.width, job.value_width].map(|width| width.next_multiple_of(SIDE))
-}
-
-/// The best first, and none if the tensor cores cannot serve.
+/// The best first, and none if TMA cannot read the operands.
 pub(super) fn shapes(job: &Job<'_>, pass: Pass, target: &Target) -> Vec<Shape> {
-    let [heads, lines] = job.own_side(pass);
     let suits = target.architecture == Architecture::Sm(90)
-        && target.half_matrix_rate > 0.0
-        && matches!(job.element, DType::F16 | DType::Bf16)
-        && job.is_narrow()
-        && job.batch * heads * lines.div_ceil(SIDE) < 1 << 30
         && pass.inputs().iter().all(|&role| Mapped::new(job, role, SIDE).is_some());
     let [width, value_width] = padded_widths(job);
     // Registers decide: a thread has half a row of the results and of a step's scores.
     let shapes: &[_] = match (pass, width.max(value_width), job.is_plain()) {
         _ if !suits => &[],
-        (Pass::Forward, ..=64, true) => &[(3, 128, true), (2, 128, true), (2, 128, false)],
-        (Pass::Forward, ..=128, true) => {
-            &[(2, 128, true), (2, 128, false), (2, 176, true), (3, 64, true), (3, 64, false)]
-        }
-        (Pass::Forward, ..=256, _) => &[(2, 64, true)],
-        (Pass::Queries, ..=128, true) => &[(2, 128, false), (2, 64, false), (3, 64, false)],
-        (Pass::Keys, ..=64, true) => &[(2, 128, false), (2, 64, false)],
-        (Pass::Queries | Pass::Keys, ..=128, _) => &[(2, 64, false)],
+        (Pass::Forward, ..=64, true) => &[(3, 128), (2, 128)],
+        (Pass::Forward, ..=128, true) => &[(2, 128), (2, 176), (3, 64)],
+        (Pass::Forward, ..=256, _) => &[(2, 64)],
+        (Pass::Queries, ..=128, true) => &[(2, 128), (2, 64), (3, 64)],
+        (Pass::Keys, ..=64, true) => &[(2, 128), (2, 64)],
+        (Pass::Queries | Pass::Keys, ..=128, _) => &[(2, 64)],
         _ => &[],
     };
-    let shapes =
-        shapes.iter().map(|&(groups, step, takes_turns)| Shape { groups, step, takes_turns });
-    shapes.filter(|shape| shape.stages(job, pass, target).0 >= 2).collect()
+    Shape::fitting(shapes, 4, job, pass, target)
 }
 
 /// An operand as TMA reads it. Batches and heads share the map's third mode.
@@ -104,11 +65,9 @@ impl Mapped {
 }
 
 pub(super) fn add_steps(recipe: &mut Recipe<'_>, job: &Job<'_>, pass: Pass, shape: Shape) {
-    let Shape { groups, step, takes_turns } = shape;
-    let (own, threads) = (groups * SIDE, (groups + 1) * 128);
-    let (stages, shared_bytes) = shape.stages(job, pass, recipe.target);
-    let turns = if takes_turns { ", in turns" } else { "" };
-    recipe.note(format!("{}wgmma {own}x{step}, {stages} stages{turns}", pass.prefix()));
+    let (own, step, threads) =
+        (shape.groups * SIDE, shape.step, (shape.groups + 1) * GROUP_THREADS);
+    recipe.note(format!("{}wgmma {shape}", pass.prefix()));
 
     let mut call = match pass {
         Pass::Forward => {
@@ -130,14 +89,11 @@ pub(super) fn add_steps(recipe: &mut Recipe<'_>, job: &Job<'_>, pass: Pass, shap
     }
     let call = layers.iter().fold(call, |call, (name, steps)| call.numbers(name, steps));
 
-    let [heads, lines] = job.own_side(pass);
-    let (tiles, blocks) = (lines.div_ceil(own), recipe.target.multiprocessors);
-    let all_tiles = job.batch * heads * tiles;
+    let (all_tiles, blocks) = (shape.all_tiles(job, pass), recipe.target.multiprocessors);
     let run = if job.options.causal.is_some() && all_tiles > blocks { 2 } else { 1 };
     let [width, value_width] = padded_widths(job);
-    let call = job
-        .describe(call, Some(pass), pass.outputs())
-        .shared_bytes(shared_bytes)
+    let call = shape
+        .describe(job, pass, call, pass.outputs())
         .code("#include \"hopper/tensor_copy.cuh\"\n#if !defined(WOOTZ_EMULATOR)")
         .code(instruction(job.element, step, false))
         .code(instruction(job.element, value_width, true))
@@ -147,14 +103,7 @@ pub(super) fn add_steps(recipe: &mut Recipe<'_>, job: &Job<'_>, pass: Pass, shap
             instruction(job.element, width, true)
         })
         .code("#endif")
-        .constant("GROUPS", groups)
-        .constant("STEP", step)
-        .constant("STAGES", stages)
-        .constant("WIDTH", width)
-        .constant("VALUE_WIDTH", value_width)
-        .flag("TAKES_TURNS", takes_turns)
-        .number("own_heads", heads)
-        .number("tiles", tiles)
+        .flag("TAKES_TURNS", true)
         .number("all_tiles", all_tiles)
         .number("run", run);
     recipe.launch(call, all_tiles.div_ceil(run).min(blocks));

@@ -3,12 +3,15 @@
 mod few_queries;
 mod hopper;
 mod job;
+mod mma;
+mod shape;
 mod tiles;
 
 use wootz_core::Result;
 use wootz_core::nn::{Attention, Role};
 
 use self::job::{Job, Pass};
+use self::shape::Shape;
 use super::Recipe;
 use crate::steps::call::Call;
 
@@ -17,7 +20,8 @@ const MEANS_THREADS: usize = 256;
 #[derive(Clone, Copy)]
 enum Method {
     FewQueries,
-    Hopper(hopper::Shape),
+    Hopper(Shape),
+    Mma(Shape),
     Tiles,
 }
 
@@ -25,13 +29,15 @@ enum Method {
 fn methods(recipe: &Recipe<'_>, job: &Job<'_>, pass: Pass) -> Vec<Method> {
     let few = (pass == Pass::Forward && few_queries::suits(job)).then_some(Method::FewQueries);
     let hopper = hopper::shapes(job, pass, recipe.target).into_iter().map(Method::Hopper);
-    few.into_iter().chain(hopper).chain([Method::Tiles]).collect()
+    let mma = mma::shape(job, pass, recipe.target).map(Method::Mma);
+    few.into_iter().chain(hopper).chain(mma).chain([Method::Tiles]).collect()
 }
 
 fn add_pass(recipe: &mut Recipe<'_>, job: &Job<'_>, pass: Pass) {
     match recipe.choose(&methods(recipe, job, pass)) {
         Method::FewQueries => few_queries::add_steps(recipe, job),
         Method::Hopper(shape) => hopper::add_steps(recipe, job, pass, shape),
+        Method::Mma(shape) => mma::add_steps(recipe, job, pass, shape),
         Method::Tiles => tiles::add_steps(recipe, job, pass),
     }
 }

@@ -1,0 +1,86 @@
+//! The tiles of the tensor-core kernels (nn/attention/fragments.cuh).
+
+use std::fmt;
+
+use wootz_core::DType;
+use wootz_core::nn::Role;
+
+use super::job::{Job, Pass};
+use crate::steps::call::Call;
+use crate::target::{Architecture, Target};
+
+/// The lines of a group of warps, and the features of one part of a sheet.
+pub(super) const SIDE: usize = 64;
+pub(super) const GROUP_THREADS: usize = 128;
+/// For the barriers and the queries' statistics.
+const SPARE_BYTES: usize = 3072;
+
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub groups: usize,
+    /// The other side's lines in a stage.
+    pub step: usize,
+    stages: usize,
+    shared_bytes: usize,
+}
+
+/// What a head lacks of these is filled with zeros.
+pub(super) fn padded_widths(job: &Job<'_>) -> [usize; 2] {
+    [job.width, job.value_width].map(|width| width.max(1).next_multiple_of(SIDE))
+}
+
+impl Shape {
+    /// Those of these groups and steps that have room for two stages; none if tensor cores cannot serve.
+    pub fn fitting(
+        choices: &[(usize, usize)],
+        most_stages: usize,
+        job: &Job<'_>,
+        pass: Pass,
+        target: &Target,
+    ) -> Vec<Self> {
+        let [width, value_width] = padded_widths(job);
+        let own_width = if pass == Pass::Forward { width } else { width + value_width };
+        let shape = |&(groups, step): &(usize, usize)| {
+            let fixed = 2 * groups * SIDE * own_width + SPARE_BYTES;
+            let stage = 2 * step * (width + value_width);
+            let stages = (target.shared_per_block.saturating_sub(fixed) / stage).min(most_stages);
+            Self { groups, step, stages, shared_bytes: fixed + stages * stage }
+        };
+        let suits = matches!(target.architecture, Architecture::Sm(_))
+            && target.half_matrix_rate > 0.0
+            && matches!(job.element, DType::F16 | DType::Bf16)
+            && job.is_narrow();
+        let fits =
+            |shape: &Self| suits && shape.stages >= 2 && shape.all_tiles(job, pass) < 1 << 30;
+        choices.iter().map(shape).filter(fits).collect()
+    }
+
+    /// In one head.
+    fn tiles(self, job: &Job<'_>, pass: Pass) -> usize {
+        job.own_side(pass)[1].div_ceil(self.groups * SIDE)
+    }
+
+    pub fn all_tiles(self, job: &Job<'_>, pass: Pass) -> usize {
+        job.batch * job.own_side(pass)[0] * self.tiles(job, pass)
+    }
+
+    /// As [`Job::describe`], with the tiles too.
+    pub fn describe(self, job: &Job<'_>, pass: Pass, call: Call, roles: &[Role]) -> Call {
+        let [width, value_width] = padded_widths(job);
+        job.describe(call, Some(pass), roles)
+            .shared_bytes(self.shared_bytes)
+            .constant("GROUPS", self.groups)
+            .constant("STEP", self.step)
+            .constant("STAGES", self.stages)
+            .constant("WIDTH", width)
+            .constant("VALUE_WIDTH", value_width)
+            .number("own_heads", job.own_side(pass)[0])
+            .number("tiles", self.tiles(job, pass))
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}x{}, {} stages", self.groups * SIDE, self.step, self.stages)
+    }
+}
