@@ -15,6 +15,8 @@ mod einsum;
 mod kernels;
 mod ndarrays;
 mod networks;
+#[cfg(feature = "nn")]
+mod nn;
 mod operations;
 mod pitfalls;
 mod processes;

@@ -12,6 +12,10 @@ use crate::support::{Array, Rig};
 
 on_devices!(processes_share_one_kernel_cache: emulator, gpu);
 on_devices!(a_kernel_cut_short_is_compiled_again: emulator, gpu);
+#[cfg(feature = "nn")]
+on_devices!(processes_convolve_with_one_kernel_cache: emulator, gpu);
+
+const PRODUCT: &str = "pitfalls::a_column_major_half_precision_product";
 
 fn squares_ones(rig: &Rig, side: usize) -> bool {
     let ones = Array::filled(F64, &[side, side], 1.0);
@@ -60,10 +64,10 @@ impl Twin {
         self.0.path().join("emulated-kernels")
     }
 
-    /// Starts a test that computes one product, and checks it.
-    fn start(&self, rig: &Rig) -> Child {
+    /// Starts a test that computes one result, and checks it.
+    fn start(&self, rig: &Rig, test: &str) -> Child {
         let device = if rig.is_emulated() { "emulator" } else { "gpu" };
-        let test = format!("pitfalls::a_column_major_half_precision_product::{device}");
+        let test = format!("{test}::{device}");
         let mut command = Command::new(self.program());
         command.args(["--exact", &test]).env("WOOTZ_CACHE_DIR", self.cache());
         command.stdout(Stdio::piped()).spawn().unwrap()
@@ -87,21 +91,31 @@ fn assert_passes(child: Child) {
 
 fn processes_share_one_kernel_cache(rig: &Rig) {
     let twin = Twin::new();
-    [(); 4].map(|()| twin.start(rig)).into_iter().for_each(assert_passes);
+    [(); 4].map(|()| twin.start(rig, PRODUCT)).into_iter().for_each(assert_passes);
     let written =
         || twin.kernels().into_iter().map(|(path, _)| path.metadata().unwrap().modified().unwrap());
     let before: Vec<_> = written().collect();
-    assert_passes(twin.start(rig));
+    assert_passes(twin.start(rig, PRODUCT));
     assert!(written().eq(before), "a later process compiled again");
+}
+
+#[cfg(feature = "nn")]
+fn processes_convolve_with_one_kernel_cache(rig: &Rig) {
+    let twin = Twin::new();
+    let start = || twin.start(rig, "nn::cases::a_small_convolution_of_a_batch");
+    [start(), start()].into_iter().for_each(assert_passes);
+    let kernels = twin.kernels();
+    assert_passes(start());
+    assert_eq!(twin.kernels(), kernels);
 }
 
 fn a_kernel_cut_short_is_compiled_again(rig: &Rig) {
     let twin = Twin::new();
-    assert_passes(twin.start(rig));
+    assert_passes(twin.start(rig, PRODUCT));
     let whole = twin.kernels();
     for (path, size) in &whole {
         fs::File::options().write(true).open(path).unwrap().set_len(size / 2).unwrap();
     }
-    assert_passes(twin.start(rig));
+    assert_passes(twin.start(rig, PRODUCT));
     assert_eq!(twin.kernels(), whole);
 }

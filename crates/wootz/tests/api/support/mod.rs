@@ -53,6 +53,12 @@ impl Rig {
         Ok(Self { device: Device::cpu().unwrap(), effort: 200 })
     }
 
+    #[cfg(feature = "nn")]
+    pub fn reference() -> wootz::Result<Self> {
+        let device = Device::from_backend(std::sync::Arc::new(wootz_reference::Reference));
+        Ok(Self { device, effort: 2 })
+    }
+
     pub fn emulator() -> wootz::Result<Self> {
         let emulator = Gpu::emulated(EmulatorOptions::default())?;
         #[cfg(any(feature = "cuda", feature = "hip"))]
