@@ -367,15 +367,11 @@ impl Algebra for Floats {
         let curve = self.curve(function, dy.is_some(), x);
         match dy {
             None => curve,
+            Some(_) if curve.value.re == 0.0 && curve.error <= self.smallest => {
+                Estimate::exact(0.0)
+            }
             Some(dy) if curve.error.is_infinite() || dy.error.is_infinite() => {
                 Estimate { value: curve.value * dy.value, error: f64::INFINITY }
-            }
-            Some(_)
-                if curve.value.re == 0.0
-                    && curve.error <= self.smallest
-                    && activation::is_piecewise(function) =>
-            {
-                Estimate::exact(0.0)
             }
             Some(dy) => self.multiply(curve, dy),
         }

@@ -71,20 +71,25 @@ impl Slide {
         if ceil && last * stride >= inputs + self.window.before as i128 {
             last -= 1;
         }
-        usize::try_from(last + 1).ok().filter(|&count| count > 0).ok_or_else(|| {
-            invalid!(
+        if last < 0 {
+            return Err(invalid!(
                 "a window needs at least {} inputs with this padding, but there are {inputs}",
                 self.reach
-            )
-        })
+            ));
+        }
+        counted(inputs, last + 1)
     }
 
     /// Of a transposed convolution, which is lengthened by `more`.
     pub fn transposed_outputs(&self, inputs: usize, more: usize) -> Result<usize> {
         let count = (inputs as i128 - 1) * self.window.stride as i128 + self.reach + more as i128;
-        usize::try_from(count)
-            .map_err(|_| invalid!("an axis of {inputs} inputs would have {count} outputs"))
+        counted(inputs as i128, count)
     }
+}
+
+fn counted(inputs: i128, outputs: i128) -> Result<usize> {
+    usize::try_from(outputs)
+        .map_err(|_| invalid!("an axis of {inputs} inputs would have {outputs} outputs"))
 }
 
 impl Lowering<'_> {
