@@ -11,8 +11,8 @@ use crate::{card::card, in_parallel, skip};
 
 /// Problems for Hopper's tensor cores, with ragged tiles.
 fn hopper() -> Vec<NnProblem> {
-    let plain = Heads::new([1, 2, 140, 270], 72).kv_heads(1).value_width(8).causal(100);
-    let rich = Heads::new([3, 1, 150, 70], 16).causal(-5).dropout().bias(F32);
+    let plain = Heads::new([1, 2, 140, 270], 24).kv_heads(1).value_width(8).causal(100);
+    let rich = Heads::new([2, 1, 150, 70], 72).value_width(8).causal(-5).dropout().bias(F32);
     let forward = [plain.problem(Bf16), rich.problem(F16)];
     forward.iter().map(gradient).chain(forward.clone()).collect()
 }

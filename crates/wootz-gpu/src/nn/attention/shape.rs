@@ -12,8 +12,10 @@ use crate::target::{Architecture, Target};
 /// The lines of a group of warps, and the features of one part of a sheet.
 pub(super) const SIDE: usize = 64;
 pub(super) const GROUP_THREADS: usize = 128;
-/// For the barriers and the queries' statistics.
-const SPARE_BYTES: usize = 3072;
+/// For the barriers, and for rounding up to a sheet's alignment.
+const SPARE_BYTES: usize = 1024;
+/// What comes with each query that passes a tile of keys.
+const ORIGINS_BYTES: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(super) struct Shape {
@@ -42,7 +44,8 @@ impl Shape {
         let own_width = if pass == Pass::Forward { width } else { width + value_width };
         let shape = |&(groups, step): &(usize, usize)| {
             let fixed = 2 * groups * SIDE * own_width + SPARE_BYTES;
-            let stage = 2 * step * (width + value_width);
+            let origins = if pass == Pass::Keys { ORIGINS_BYTES } else { 0 };
+            let stage = step * (2 * (width + value_width) + origins);
             let stages = (target.shared_per_block.saturating_sub(fixed) / stage).min(most_stages);
             Self { groups, step, stages, shared_bytes: fixed + stages * stage }
         };
