@@ -11,8 +11,8 @@ use crate::{card::card, in_parallel, skip};
 
 /// Problems for Hopper's tensor cores, with ragged tiles.
 fn hopper() -> Vec<NnProblem> {
-    let plain = Heads::new([1, 2, 140, 270], 24).kv_heads(1).value_width(8).causal(100);
-    let rich = Heads::new([2, 1, 150, 70], 72).value_width(8).causal(-5).dropout().bias(F32);
+    let plain = Heads::new([1, 2, 200, 270], 24).kv_heads(1).value_width(8).causal(-5);
+    let rich = Heads::new([1, 2, 200, 134], 72).value_width(8).causal(5).dropout().bias(F32);
     let forward = [plain.problem(Bf16), rich.problem(F16)];
     forward.iter().map(gradient).chain(forward.clone()).collect()
 }
@@ -20,7 +20,12 @@ fn hopper() -> Vec<NnProblem> {
 /// Problems for the tensor cores that TMA cannot feed.
 fn unaligned() -> Vec<NnProblem> {
     let heads = Heads::new([1, 2, 70, 135], 8).kv_heads(1).value_width(13).causal(80);
-    vec![gradient(&heads.problem(F16)), heads.bias(Bool).problem(Bf16)]
+    let wide = Heads::new([1, 1, 40, 33], 200).value_width(70);
+    vec![
+        gradient(&heads.problem(F16)),
+        heads.bias(Bool).problem(Bf16),
+        gradient(&wide.problem(Bf16)),
+    ]
 }
 
 /// Problems for any device, each with a word of its plan.

@@ -83,7 +83,21 @@ WOOTZ_FN u64 kept_weights(const Head& head, Index own, Index other) {
 WOOTZ_FN f32 make_scores(Sums<STEP>& sums, const Head& head, Index own, Index other) {
     f32 scale = head.params.scale[0] * UNIT;
     bool sees_all = OWNS_KEYS ? own + 64 <= head.reach(other) : other + STEP <= head.reach(own);
-    if (!MASKED && !BIASED && sees_all && scale > 0) return scale;
+#if MASKED || BIASED
+    if (sees_all && (OWNS_KEYS ? other + STEP : own + 64) <= Index(head.params.queries)) {
+        constexpr int RUN = BIAS_RUN == 2 && !OWNS_KEYS ? 2 : 1;
+        Index row = own + row_of(0), column = other + column_of(0);
+        const BiasElement* first = OWNS_KEYS ? head.bias_at(column, row) : head.bias_at(row, column);
+        WOOTZ_UNROLL for (int i = 0; i < STEP / 2; i += RUN) {
+            int down = 8 * half_of(i), across = i / 4 * 8 + i % 2;
+            auto biases = load_pack<RUN>(first + (OWNS_KEYS ? head.bias_offset(across, down) : head.bias_offset(down, across)));
+            WOOTZ_UNROLL for (int j = 0; j < RUN; ++j) sums[i + j] = head.with_bias(sums[i + j], scale, biases[j]);
+        }
+        return 1;
+    }
+#else
+    if (sees_all && scale > 0) return scale;
+#endif
     WOOTZ_UNROLL for (int i = 0; i < STEP / 2; ++i) {
         Index row = own + row_of(half_of(i)), column = other + column_of(i);
         sums[i] = OWNS_KEYS ? head.score(sums[i], scale, column, row) : head.score(sums[i], scale, row, column);

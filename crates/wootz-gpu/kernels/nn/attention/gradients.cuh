@@ -1,6 +1,7 @@
 // Attention's gradient on tensor cores. A tile of queries sums their gradient over the keys or, if
 // OWNS_KEYS, a tile of keys sums theirs and their values' over every query of their group of heads.
 // With the sides exchanged, every product comes out transposed, as the next one needs it.
+// Where registers are short, one launch has SUMS_FACTORS alone and another SUMS_VALUES alone.
 #pragma once
 #include "fragments.cuh"
 
@@ -49,7 +50,8 @@ struct Gradients {
         Sums<STEP> weights, gradients;
         u64 kept = DROPS ? kept_weights(head, first, line) : 0;
         cores.start_products(weights, own.factors, 64 * group, other.factors);
-        cores.start_products(gradients, own.values, 64 * group, other.values);
+        if constexpr (SUMS_FACTORS) cores.start_products(gradients, own.values, 64 * group, other.values);
+        else gradients = {};
         cores.template await<1>(weights);
         f32 factor = make_scores(weights, head, first, line);
         WOOTZ_UNROLL for (int i = 0; i < STEP / 2; ++i) weights[i] = power(weights[i] * factor - origins(i).score);
@@ -62,8 +64,8 @@ struct Gradients {
             head.write_bias_gradient(first + row_of(half_of(i)), line + column_of(i), gradients[i]);
         }
         Rounded<STEP> rounded_gradients = rounded(gradients), rounded_weights = rounded(weights);
-        cores.start_adding(of_factors, rounded_gradients, other.factors);
-        if constexpr (OWNS_KEYS) {
+        if constexpr (SUMS_FACTORS) cores.start_adding(of_factors, rounded_gradients, other.factors);
+        if constexpr (SUMS_VALUES) {
             cores.start_adding(of_values, rounded_weights, other.values);
             cores.template await<0>(of_factors, of_values);
         } else {
@@ -75,12 +77,9 @@ struct Gradients {
         WOOTZ_UNROLL for (int half = 0; half < 2; ++half) {
             Index line = first + row_of(half);
             if (line >= (OWNS_KEYS ? params.keys : params.queries)) continue;
-            if constexpr (OWNS_KEYS) {
-                write_row(params.dk, params.dk.line(tile.batch, tile.head, line), params.width, of_factors, half, params.scale[0]);
-                write_row(params.dv, params.dv.line(tile.batch, tile.head, line), params.value_width, of_values, half, Head{params}.boost());
-            } else {
-                write_row(params.dq, params.dq.line(tile.batch, tile.head, line), params.width, of_factors, half, params.scale[0]);
-            }
+            if constexpr (!OWNS_KEYS) write_row(params.dq, params.dq.line(tile.batch, tile.head, line), params.width, of_factors, half, params.scale[0]);
+            else if constexpr (SUMS_FACTORS) write_row(params.dk, params.dk.line(tile.batch, tile.head, line), params.width, of_factors, half, params.scale[0]);
+            if constexpr (SUMS_VALUES) write_row(params.dv, params.dv.line(tile.batch, tile.head, line), params.value_width, of_values, half, Head{params}.boost());
         }
     }
 };

@@ -1,7 +1,7 @@
 // What every attention kernel knows of a score: whether it is hidden, biased or dropped.
 //
 // The host defines Element, Number (the arithmetic), Index, and the switches MASKED, BIASED, DROPS
-// and WRITES_BIAS.
+// and WRITES_BIAS. BIAS_RUN is how many keys' biases one load may take, or 0 if they are not neighbours.
 #pragma once
 #include "wootz/warp.cuh"
 
@@ -46,17 +46,27 @@ struct Head {
     // How many keys, from the first, a query may see. It may be negative.
     WOOTZ_FN Index reach(Index query) const { return least(Index(params.keys), query + Index(params.causal) + 1); }
 
+#if MASKED || BIASED
+    WOOTZ_FN i64 bias_offset(Index query, Index key) const { return query * params.bias.strides[2] + key * (BIAS_RUN > 0 ? 1 : params.bias.strides[3]); }
+    WOOTZ_FN const BiasElement* bias_at(Index query, Index key) const { return params.bias.line(batch, index, 0) + bias_offset(query, key); }
+
+    static WOOTZ_FN Number with_bias(Number product, Number scale, BiasElement element) {
+        Number bias = convert<Number>(element);
+        if constexpr (BIASED) return bias == -infinity() ? bias : product * scale + bias;
+        else return bias == 0 ? -infinity() : product * scale;
+    }
+#endif
+
     // From the product of a query and a key, either of which may be past the end. -infinity if it is hidden.
     WOOTZ_FN Number score(Number product, Number scale, Index query, Index key) const {
         bool is_seen = key < reach(query);
 #if MASKED || BIASED
         is_seen &= query < Index(params.queries);
-        auto* at = params.bias.line(batch, index, query) + key * params.bias.strides[3];
-        Number bias = convert<Number>(is_seen ? *at : BiasElement{});
-        if constexpr (BIASED) return is_seen && bias != -infinity() ? product * scale + bias : -infinity();
-        is_seen = bias != 0;
+        Number score = with_bias(product, scale, is_seen ? *bias_at(query, key) : BiasElement{});
+#else
+        Number score = product * scale;
 #endif
-        return is_seen ? product * scale : -infinity();
+        return is_seen ? score : -infinity();
     }
 
     // Bit i tells whether dropout keeps the weight of key 4 * quad + i.

@@ -21,6 +21,7 @@ pub(super) fn shapes(job: &Job<'_>, pass: Pass, target: &Target) -> Vec<Shape> {
         _ if !suits => &[],
         (Pass::Forward, ..=64, true) => &[(3, 128), (2, 128)],
         (Pass::Forward, ..=128, true) => &[(2, 128), (2, 176), (3, 64)],
+        (Pass::Forward, ..=128, false) => &[(2, 128), (2, 64)],
         (Pass::Forward, ..=256, _) => &[(2, 64)],
         (Pass::Queries, ..=128, true) => &[(2, 128), (2, 64), (3, 64)],
         (Pass::Keys, ..=64, true) => &[(2, 128), (2, 64)],
@@ -48,7 +49,7 @@ impl Mapped {
             (bytes(0)?, bytes(1)?, if shape[2] == 1 { 16 } else { bytes(2)? });
         let layer = num_integer::gcd(batch, head).max(16);
         let layers = [batch / layer, head / layer];
-        if operand.layout.is_empty() || !has_aligned_lines(operand) || line == 0 {
+        if operand.layout.is_empty() || !has_aligned_lines(operand, 16) || line == 0 {
             return None;
         }
         let last_layer = (shape[0] - 1) * layers[0] + (shape[1] - 1) * layers[1];
@@ -104,6 +105,8 @@ pub(super) fn add_steps(recipe: &mut Recipe<'_>, job: &Job<'_>, pass: Pass, shap
         })
         .code("#endif")
         .flag("TAKES_TURNS", true)
+        .flag("SUMS_FACTORS", true)
+        .flag("SUMS_VALUES", pass == Pass::Keys)
         .number("all_tiles", all_tiles)
         .number("run", run);
     recipe.launch(call, all_tiles.div_ceil(run).min(blocks));

@@ -65,11 +65,11 @@ pub(super) fn field(role: Role) -> String {
     format!("{role:?}").to_lowercase()
 }
 
-/// Whether every line's features are neighbours, from a multiple of 16 bytes on.
-pub(super) fn has_aligned_lines(operand: &Operand) -> bool {
+/// Whether every line's features are neighbours, from a multiple of these bytes on.
+pub(super) fn has_aligned_lines(operand: &Operand, bytes: usize) -> bool {
     let is_aligned =
-        |axis| (operand.stride(axis).unsigned_abs() * operand.dtype.size()).is_multiple_of(16);
-    operand.alignment >= 16 && operand.stride(3) == 1 && (0..3).all(is_aligned)
+        |axis| (operand.stride(axis).unsigned_abs() * operand.dtype.size()).is_multiple_of(bytes);
+    operand.alignment >= bytes && operand.stride(3) == 1 && (0..3).all(is_aligned)
 }
 
 impl<'a> Job<'a> {
@@ -129,7 +129,7 @@ impl<'a> Job<'a> {
     fn view(&self, call: Call, role: Role) -> Call {
         let Some((address, operand)) = self.find(role) else { return call };
         let is_packed = !matches!(role, Role::Bias | Role::DBias)
-            && has_aligned_lines(operand)
+            && has_aligned_lines(operand, 16)
             && operand.shape()[3].is_multiple_of(8);
         let of = format!("View<{}, {is_packed}>", Writer::type_name(operand.dtype));
         call.strided(of, &field(role), address, &[0, 1, 2, 3].map(|axis| operand.stride(axis)))
@@ -137,7 +137,7 @@ impl<'a> Job<'a> {
 
     /// Adds the shape, the options and these operands. A kernel of no pass gets no bias.
     pub fn describe(&self, call: Call, pass: Option<Pass>, roles: &[Role]) -> Call {
-        let bias = pass.and(self.find(Role::Bias)).map(|(_, bias)| bias.dtype);
+        let bias = pass.and(self.find(Role::Bias)).map(|(_, bias)| bias);
         let writes_bias = pass == Some(Pass::Queries) && self.find(Role::DBias).is_some();
         let keys = self.keys as isize;
         let causal =
@@ -152,8 +152,8 @@ impl<'a> Job<'a> {
             .alias("Element", self.element)
             .alias("Number", self.number())
             .alias("Index", if self.is_narrow() { "i32" } else { "i64" })
-            .switch("MASKED", bias == Some(DType::Bool))
-            .switch("BIASED", bias.is_some_and(DType::is_float))
+            .switch("MASKED", bias.is_some_and(|bias| bias.dtype == DType::Bool))
+            .switch("BIASED", bias.is_some_and(|bias| bias.dtype.is_float()))
             .switch("DROPS", self.options.dropout)
             .switch("WRITES_BIAS", writes_bias)
             .flag("OWNS_KEYS", pass == Some(Pass::Keys))
@@ -167,8 +167,12 @@ impl<'a> Job<'a> {
             .number("has_log_sums", log_sums.is_some().into())
             .strided("View<Number, false>", "log_sums", first, &strides)
             .scalars("scale", self.number(), 0..1);
-        if let Some(dtype) = bias {
-            call = self.view(call.alias("BiasElement", Writer::type_name(dtype)), Role::Bias);
+        if let Some(bias) = bias {
+            let run = usize::from(bias.stride(3) == 1)
+                + usize::from(has_aligned_lines(bias, 2 * bias.dtype.size()));
+            call =
+                call.alias("BiasElement", Writer::type_name(bias.dtype)).constant("BIAS_RUN", run);
+            call = self.view(call, Role::Bias);
         }
         if writes_bias {
             call = self.view(call, Role::DBias);

@@ -6,19 +6,15 @@ use crate::nn::Recipe;
 use crate::steps::call::Call;
 use crate::target::Target;
 
+/// A group's registers hold this many features of its results.
+const MOST_FEATURES: usize = 256;
+
 /// The largest that fits, if one does.
 pub(super) fn shape(job: &Job<'_>, pass: Pass, target: &Target) -> Option<Shape> {
     let [width, value_width] = padded_widths(job);
-    // Half of these features, and the scores of a step, are in each thread's registers.
-    let summed = match pass {
-        Pass::Forward => value_width,
-        Pass::Queries => width,
-        Pass::Keys => width + value_width,
-    };
-    let shapes: &[_] = match summed {
-        ..=192 => &[(2, 64), (1, 64), (1, 32)],
-        193..=256 if width.max(value_width) <= 128 => &[(2, 64), (1, 64)],
-        193..=320 => &[(2, 32), (1, 32)],
+    let shapes: &[_] = match width.max(value_width) {
+        ..=128 => &[(2, 64), (1, 64)],
+        129..=MOST_FEATURES => &[(2, 32), (1, 32)],
         _ => &[],
     };
     Shape::fitting(shapes, 2, job, pass, target).first().copied()
@@ -32,5 +28,15 @@ pub(super) fn add_steps(recipe: &mut Recipe<'_>, job: &Job<'_>, pass: Pass, shap
     };
     let call = Call::new(entry, file, shape.groups * GROUP_THREADS);
     let roles = [pass.inputs(), pass.outputs()].concat();
-    recipe.launch(shape.describe(job, pass, call, &roles), shape.all_tiles(job, pass));
+    let call = shape.describe(job, pass, call, &roles);
+    let launches: &[_] = match pass {
+        Pass::Keys if padded_widths(job).iter().sum::<usize>() > MOST_FEATURES => {
+            &[[true, false], [false, true]]
+        }
+        _ => &[[true, pass == Pass::Keys]],
+    };
+    for &[factors, values] in launches {
+        let call = call.clone().flag("SUMS_FACTORS", factors).flag("SUMS_VALUES", values);
+        recipe.launch(call, shape.all_tiles(job, pass));
+    }
 }
