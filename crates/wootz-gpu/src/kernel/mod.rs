@@ -9,7 +9,7 @@ mod tensor_map;
 mod writer;
 
 pub(crate) use operands::{Base, Bounds, Operands, Slot};
-pub(crate) use parameters::{Addresses, Grid, Parameters};
+pub(crate) use parameters::{Addresses, Grid, Parameters, reciprocal};
 pub(crate) use sliding::{Sliding, Traversal};
 pub use sources::HEADERS;
 pub(crate) use sources::expand;

@@ -186,7 +186,7 @@ impl Parameters {
 }
 
 /// The multiplier and shift with which `Digit::quotient` divides numbers of this many bits.
-fn reciprocal(divisor: usize, bits: u32) -> (u64, u32) {
+pub(crate) fn reciprocal(divisor: usize, bits: u32) -> (u64, u32) {
     let (shift, divisor) = (divisor.next_power_of_two().ilog2(), divisor as u128);
     (((((1 << shift) - divisor) << bits) / divisor + 1) as u64, shift)
 }

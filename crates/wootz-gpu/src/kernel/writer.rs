@@ -9,7 +9,7 @@ use super::parameters::ScalarSource;
 use super::{Grid, Kernel, Operands, Parameters};
 use crate::plan::Launch;
 
-/// How the elements of a pack lie in an operand. nest.cuh has the same list.
+/// How the elements of a pack lie in an operand. digits.cuh has the same list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
     Packed,

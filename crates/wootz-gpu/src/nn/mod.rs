@@ -2,10 +2,11 @@
 
 mod attention;
 mod convolution;
+mod layers;
 
+use wootz_core::Result;
 use wootz_core::nn::{NnProblem, Primitive};
 use wootz_core::tensor::default_workspace_limit;
-use wootz_core::{Error, Result};
 
 use crate::steps::{self, Stepwise};
 
@@ -28,29 +29,26 @@ impl Stepwise for NnProblem {
 }
 
 fn add_steps(recipe: &mut Recipe<'_>) -> Result<()> {
-    let missing = Err(Error::Unavailable(format!(
-        "the GPU has no {} yet",
-        recipe.problem.primitive().name()
-    )));
     match recipe.problem.primitive() {
         Primitive::Convolution(options) => convolution::add_steps(recipe, options),
 
         Primitive::Attention(options) => attention::forward(recipe, *options),
         Primitive::AttentionGradient(options) => attention::gradient(recipe, *options),
 
-        Primitive::Normalize(_) => missing,
-        Primitive::NormalizeGradient(_) => missing,
-        Primitive::Softmax { .. } => missing,
-        Primitive::SoftmaxGradient { .. } => missing,
-        Primitive::Pool(_) => missing,
-        Primitive::PoolGradient(_) => missing,
-        Primitive::Dropout => missing,
-        Primitive::Resample(_) => missing,
-        Primitive::ResampleGradient(_) => missing,
-        Primitive::Embedding => missing,
-        Primitive::EmbeddingGradient { .. } => missing,
-        Primitive::Pick => missing,
-        Primitive::PickGradient => missing,
-        Primitive::Ctc { .. } => missing,
+        &Primitive::Normalize(options) => layers::normalize(recipe, options),
+        &Primitive::NormalizeGradient(options) => layers::normalize_gradient(recipe, options),
+        &Primitive::Softmax { axis, log } => layers::softmax(recipe, axis, log),
+        &Primitive::SoftmaxGradient { axis, log } => layers::softmax_gradient(recipe, axis, log),
+        Primitive::Pool(options) | Primitive::PoolGradient(options) => {
+            layers::pool(recipe, options)
+        }
+        Primitive::Dropout => layers::dropout(recipe),
+        Primitive::Resample(options) | Primitive::ResampleGradient(options) => {
+            layers::resample(recipe, options)
+        }
+        Primitive::Embedding => layers::embedding(recipe),
+        &Primitive::EmbeddingGradient { padding } => layers::embedding_gradient(recipe, padding),
+        Primitive::Pick | Primitive::PickGradient => layers::pick(recipe),
+        &Primitive::Ctc { blank } => layers::ctc(recipe, blank),
     }
 }

@@ -59,6 +59,10 @@ impl Call {
         Self { shared_bytes, ..self }
     }
 
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
     /// Any C++ at namespace scope.
     pub fn code(mut self, text: impl Display) -> Self {
         self.definitions += &format!("{text}\n");
@@ -91,6 +95,18 @@ impl Call {
     pub fn numbers(self, name: &str, values: &[usize]) -> Self {
         let call = self.field(format_args!("Item<i64, {}>", values.len()), name);
         values.iter().fold(call, |call, &value| call.word(value as u64))
+    }
+
+    /// A field of any type that is aligned to 8 bytes: a pointer, if there is one, and then these words.
+    pub fn record(
+        self,
+        of: impl Display,
+        name: &str,
+        pointer: Option<Address>,
+        words: impl IntoIterator<Item = u64>,
+    ) -> Self {
+        let call = pointer.into_iter().fold(self.field(of, name), Self::address);
+        words.into_iter().fold(call, Self::word)
     }
 
     /// A field that points at an array's first item.

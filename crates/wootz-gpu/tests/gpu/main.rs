@@ -10,6 +10,7 @@ mod emulator;
 mod kinds;
 mod nn_attention;
 mod nn_convolution;
+mod nn_layers;
 mod scan;
 mod selection;
 mod sort;

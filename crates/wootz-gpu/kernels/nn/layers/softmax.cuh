@@ -1,0 +1,28 @@
+// Softmax. `centre` is a row's greatest element, and `spread` the sum of the exponentials below that.
+#include "groups.cuh"
+
+namespace wootz {
+
+// Keeps a part of a row that is all -inf from giving NaN.
+WOOTZ_FN Values shift_for(const Values& greatest) {
+    return each_of(greatest, [](Number x) { return x == Highest::identity() ? 0 : x; });
+}
+
+WOOTZ_ARRAY_KERNEL(wootz_softmax, BLOCKS) {
+    constexpr bool JOINS = PHASE == Phase::Join;
+    Group group(params);
+    Values greatest, sum;
+    if (PHASE == Phase::Finish) {
+        greatest = params.centre.read(group.own), sum = params.spread.read(group.own);
+    } else {
+        greatest = group.fold<Highest>([](const Member& one) { return JOINS ? one.b : one.a; });
+        Values shift = shift_for(greatest);
+        sum = group.fold<Add>([&](const Member& one) { return JOINS ? one.a * exponential(one.b - shift) : exponential(one.a - shift); });
+        group.record(params.centre, greatest), group.record(params.spread, sum);
+    }
+    if (!params.y.PRESENT) return;
+    Values shift = shift_for(greatest), last = each_of(sum, [](Number x) { return LOG ? op::log(x) : 1 / x; });
+    group.for_each([&](const Member& one) { params.y.write(one, LOG ? one.a - shift - last : exponential(one.a - shift) * last); });
+}
+
+}  // namespace wootz
