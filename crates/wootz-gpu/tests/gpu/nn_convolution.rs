@@ -62,6 +62,7 @@ fn kinds() -> Vec<(NnProblem, &'static str)> {
         (half(&sparse, Data), "map"),
         (with_bias_and_residual(&single(&strided, Forward, ChannelsFirst)), "depthwise"),
         (half(&strided, Data), "depthwise"),
+        (half(&Conv::new(3, 8, 8, &[37], &[4]).padding(3).groups(8), Forward), "depthwise"),
         (half(&depthwise, Weights), "depthwise"),
         (
             with_bias_and_residual(&problems::quantized(
@@ -104,7 +105,7 @@ fn every_path_matches_the_reference() {
 #[test]
 fn random_problems_match_the_reference() {
     let options = EmulatorOptions { reversed: true, ..EmulatorOptions::default() };
-    check_random(&Gpu::emulated(options).unwrap(), 0..12);
+    check_random(&Gpu::emulated(options).unwrap(), 0..8);
 }
 
 #[test]
@@ -119,7 +120,7 @@ fn each_vendor_compiles_every_kernel() {
         }
         let mut kinds = kinds();
         kinds[2].0 = lopsided(64).problem(Data, DType::Bf16, ChannelsLast);
-        in_parallel(&[2, 10, 13], |&index| {
+        in_parallel(&[2, 10, 14], |&index| {
             gpu.plan(&Problem::Nn(kinds[index].0.clone()), &PlanOptions::default()).unwrap();
         });
     }

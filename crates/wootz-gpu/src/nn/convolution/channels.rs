@@ -63,6 +63,26 @@ pub(super) fn gather<'a>(recipe: &mut Recipe<'_>, given: &Tensors<'a>) -> Result
     Ok(tensors)
 }
 
+/// The reduce engine reads a weight for every term, so it needs them in packs too.
+pub(super) fn pack_depthwise_weights(
+    recipe: &mut Recipe<'_>,
+    tensors: &mut Tensors<'_>,
+) -> Result<()> {
+    let [groups, _, columns, summed] = tensors.leading().map(|(one, _)| one.extent);
+    let [image, weights, _] = tensors.each();
+    if tensors.direction != Direction::Weights
+        && [columns, summed] == [1, 1]
+        && image.stride(1) == 1
+        && image.layout.len().saturating_mul(weights.layout.len() / groups) >= LEAST_PRODUCTS
+    {
+        let (from, copy) = (tensors.inputs[1].address, tensors.pack_weights()?);
+        let Located { operand, address } = &mut tensors.inputs[1];
+        *address = recipe.scratch(operand.dtype, 1, operand.layout.len()).address;
+        recipe.nest(Problem::Tensor(copy), vec![from], vec![*address]);
+    }
+    Ok(())
+}
+
 /// Room for a tensor like this one, with `padded` channels that are the fastest axis.
 fn scratch(
     recipe: &mut Recipe<'_>,

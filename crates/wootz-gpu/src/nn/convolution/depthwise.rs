@@ -1,10 +1,10 @@
-//! Depthwise convolutions with few taps over two axes (nn/convolution/depthwise.cuh).
+//! Depthwise convolutions with few taps over one or two axes (nn/convolution/depthwise.cuh).
 
-use wootz_core::nn::{Direction, Window};
+use wootz_core::nn::{Direction, Operand, Window};
 use wootz_core::tensor::{Mode, nearness, volume};
-use wootz_core::{BinaryOp, Expr};
+use wootz_core::{BinaryOp, Expr, Layout};
 
-use super::tensors::{LEADING_AXES, Loop, Tensors};
+use super::tensors::{LEADING_AXES, Located, Loop, Tensors};
 use super::{CANDIDATES, Queued, Recipe};
 use crate::kernel::{Grid, Operands, Writer};
 use crate::plan;
@@ -38,6 +38,12 @@ struct Depthwise<'a> {
 
 /// `None` if the problem is not of this kind, or the last candidate is wanted: the engines'.
 pub(super) fn launches(recipe: &mut Recipe<'_>, tensors: &Tensors<'_>) -> Option<Vec<Queued>> {
+    if let &[window] = tensors.windows {
+        let windows = [Window { stride: 1, dilation: 1, before: 0 }, window];
+        let inputs = tensors.inputs.iter().map(as_one_row).collect();
+        let output = as_one_row(&tensors.output);
+        return launches(recipe, &Tensors { windows: &windows, inputs, output, ..tensors.clone() });
+    }
     let operands = tensors.operands(recipe.room());
     let work = Depthwise::new(tensors, &operands, || recipe.choose(&CANDIDATES))?;
     let tiles = volume(&work.axes[1]).div_ceil(THREADS / work.lanes);
@@ -63,6 +69,14 @@ pub(super) fn launches(recipe: &mut Recipe<'_>, tensors: &Tensors<'_>) -> Option
     )?;
     let join = partials.join(&operands, BinaryOp::Add, epilogue, recipe.target);
     Some(vec![tensors.queued(sums.then(join))])
+}
+
+fn as_one_row(Located { operand, address }: &Located) -> Located {
+    let (mut shape, mut strides) = (operand.shape().to_vec(), operand.layout.strides().to_vec());
+    shape.insert(LEADING_AXES, 1);
+    strides.insert(LEADING_AXES, 0);
+    let layout = Layout::new(&shape, &strides).expect("it has the same elements");
+    Located { operand: Operand { layout, ..operand.clone() }, address: *address }
 }
 
 impl<'a> Depthwise<'a> {
@@ -131,11 +145,14 @@ impl<'a> Depthwise<'a> {
             direction != Direction::Data && windows.iter().any(|window| window.stride > 1);
         let tiles: &[[usize; 2]] = match (is_channels_last, gathers_strided) {
             (true, false) => &[[4, 2], [2, 2], [2, 4], [4, 1], [7, 1]],
-            (true, true) => &[[2, 2], [2, 1], [4, 1], [1, 2], [1, 1]],
+            (true, true) => &[[4, 1], [2, 2], [2, 1], [1, 2], [1, 1]],
             (false, false) => &[[8, 1], [4, 1], [4, 2], [7, 1], [2, 2]],
             (false, true) => &[[4, 1], [2, 1], [7, 1], [2, 2], [1, 1]],
         };
         let mut tile = *tiles.get(rank())?;
+        if sizes[0][tiled] == 1 {
+            tile = [1, tile[0] * tile[1]];
+        }
         let spans = [0, 1].map(|axis| {
             let (Window { stride, before, .. }, sizes) =
                 (windows[axis], sizes[axis].map(|size| size as isize));

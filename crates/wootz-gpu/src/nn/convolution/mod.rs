@@ -38,11 +38,16 @@ pub(super) fn add_steps(recipe: &mut Recipe<'_>, options: &Convolution) -> Resul
     if recipe.problem.is_empty() {
         return Ok(());
     }
-    let gathered = channels::gather(recipe, &tensors)?;
+    let mut gathered = channels::gather(recipe, &tensors)?;
     let fast = if gathered.each()[0].dtype.is_integral() {
         quantized::launches(recipe, &gathered)
+    } else if let Some(launches) = depthwise::launches(recipe, &gathered) {
+        Some(launches)
     } else {
-        depthwise::launches(recipe, &gathered).or_else(|| product::launches(recipe, &gathered))
+        if !options.packed {
+            channels::pack_depthwise_weights(recipe, &mut gathered)?;
+        }
+        product::launches(recipe, &gathered)
     };
     let mut all = fast.map_or_else(|| general::launch(recipe, &gathered), Ok)?;
     if gathered.output.address != tensors.output.address {

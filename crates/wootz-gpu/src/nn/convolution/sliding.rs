@@ -10,7 +10,7 @@ use crate::kernel::{Sliding, Traversal};
 /// What the engine's strides are multiples of.
 const PACK_BYTES: usize = 16;
 const LONGEST_STEP: u32 = 8;
-/// Drivers up to CUDA 13.1 write a wrong map for a smaller tensor.
+/// Some drivers write a wrong map for a smaller tensor.
 const LEAST_BYTES: usize = 1 << 17;
 
 /// For the first factor. `groups` are the piece's batch, rows, columns and depth, each with its
