@@ -1,8 +1,7 @@
 //! Convolutions. `tensors` says where the operands are, and `channels` may copy some. `pieces` cuts
-//! the problem into dense sums, and `product` states each as work for the tensor engines,
-//! with `sliding`'s help on Hopper.
-//! `quantized` does so for bytes, `depthwise` has a kernel of its own, and
-//! `general` takes whatever is left.
+//! the problem into dense sums, and `product` states each as work for the tensor engines, with
+//! `sliding`'s help on Hopper. `quantized` does so for bytes, `depthwise` has a kernel of its own,
+//! and `general` takes whatever is left.
 
 mod channels;
 mod depthwise;
