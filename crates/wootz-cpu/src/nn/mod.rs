@@ -1,36 +1,88 @@
 //! Neural-network primitives on the host.
 
-use wootz_core::nn::{NnProblem, Primitive};
-use wootz_core::{Error, Executable, PlanOptions, Result};
+mod attention;
+mod ctc;
+mod dropout;
+mod layer;
+mod lookup;
+mod nest;
+mod normalize;
+mod softmax;
+mod spatial;
+#[cfg(test)]
+mod tests;
+mod view;
+mod wide;
 
+use wootz_core::nn::{NnProblem, PoolKind, Primitive, Sampling};
+use wootz_core::{Arithmetic, DType, Error, Executable, PlanOptions, Result};
+
+use self::layer::Layer;
+use self::spatial::{Blend, Maximum, MaximumGradient, Nearest};
+use self::wide::Float;
 use crate::backend::Machine;
 
 pub(crate) fn plan(
-    _machine: &Machine,
+    machine: &Machine,
     problem: &NnProblem,
     _options: &PlanOptions,
 ) -> Result<Box<dyn Executable>> {
-    let missing =
-        Err(Error::Unavailable(format!("the CPU has no {} yet", problem.primitive().name())));
     match problem.primitive() {
-        Primitive::Convolution(_) => missing,
+        Primitive::Convolution(_) => {
+            Err(Error::Unavailable("the CPU has no convolution yet".into()))
+        }
 
-        Primitive::Attention(_) => missing,
-        Primitive::AttentionGradient(_) => missing,
-
-        Primitive::Normalize(_) => missing,
-        Primitive::NormalizeGradient(_) => missing,
-        Primitive::Softmax { .. } => missing,
-        Primitive::SoftmaxGradient { .. } => missing,
-        Primitive::Pool(_) => missing,
-        Primitive::PoolGradient(_) => missing,
-        Primitive::Dropout => missing,
-        Primitive::Resample(_) => missing,
-        Primitive::ResampleGradient(_) => missing,
-        Primitive::Embedding => missing,
-        Primitive::EmbeddingGradient { .. } => missing,
-        Primitive::Pick => missing,
-        Primitive::PickGradient => missing,
-        Primitive::Ctc { .. } => missing,
+        _ => layer::plan(machine, problem, &|| match problem.arithmetic() {
+            Arithmetic::F64 => choose::<f64>(machine, problem),
+            _ => choose::<f32>(machine, problem),
+        }),
     }
+}
+
+fn choose<T: Float>(machine: &Machine, problem: &NnProblem) -> Result<Box<dyn Layer>> {
+    Ok(match *problem.primitive() {
+        Primitive::Convolution(_) => unreachable!("a convolution has a plan of its own"),
+        Primitive::Attention(options) => {
+            Box::new(attention::Forward::<T>::new(machine, problem, options))
+        }
+        Primitive::AttentionGradient(options) => {
+            Box::new(attention::Backward::<T>::new(machine, problem, options))
+        }
+        Primitive::Normalize(options) | Primitive::NormalizeGradient(options) => {
+            normalize::plan::<T>(machine, problem, options)
+        }
+        Primitive::Softmax { axis, log } | Primitive::SoftmaxGradient { axis, log } => {
+            Box::new(softmax::Softmax::<T>::new(machine, problem, axis, log))
+        }
+        Primitive::Pool(ref pool) if pool.kind == PoolKind::Max => {
+            match problem.inputs()[0].dtype {
+                dtype if dtype.is_float() => Box::new(Maximum::<T>::new(machine, problem, pool)?),
+                DType::I8 | DType::I16 | DType::I32 | DType::I64 => {
+                    Box::new(Maximum::<i64>::new(machine, problem, pool)?)
+                }
+                _ => Box::new(Maximum::<u64>::new(machine, problem, pool)?),
+            }
+        }
+        Primitive::PoolGradient(ref pool) if pool.kind == PoolKind::Max => {
+            Box::new(MaximumGradient::<T>::new(machine, problem))
+        }
+        Primitive::Pool(ref pool) | Primitive::PoolGradient(ref pool) => {
+            Box::new(Blend::<T>::pool(machine, problem, pool)?)
+        }
+        Primitive::Resample(ref options)
+            if matches!(options.sampling, Sampling::Floor | Sampling::Nearest) =>
+        {
+            Box::new(Nearest::<T>::new(problem, options)?)
+        }
+        Primitive::Resample(ref options) | Primitive::ResampleGradient(ref options) => {
+            Box::new(Blend::<T>::resample(machine, problem, options)?)
+        }
+        Primitive::Dropout => Box::new(dropout::Dropout::<T>::new(machine, problem)),
+        Primitive::Embedding => Box::new(lookup::Embedding),
+        Primitive::EmbeddingGradient { padding } => {
+            Box::new(lookup::EmbeddingGradient::<T>::new(problem, padding))
+        }
+        Primitive::Pick | Primitive::PickGradient => Box::new(lookup::Pick),
+        Primitive::Ctc { blank } => Box::new(ctc::Ctc { blank }),
+    })
 }

@@ -61,6 +61,9 @@ impl Vector for __m256 {
         fn and(self, other: Self) -> Self { _mm256_and_ps(self, other) }
         fn or(self, other: Self) -> Self { _mm256_or_ps(self, other) }
         fn xor(self, other: Self) -> Self { _mm256_xor_ps(self, other) }
+        fn shift_to_exponent(self) -> Self {
+            _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(self)))
+        }
         fn exchange(self, distance: usize) -> Self {
             match distance {
                 4 => _mm256_permute2f128_ps::<1>(self, self),
@@ -118,6 +121,9 @@ impl Vector for __m256d {
         fn and(self, other: Self) -> Self { _mm256_and_pd(self, other) }
         fn or(self, other: Self) -> Self { _mm256_or_pd(self, other) }
         fn xor(self, other: Self) -> Self { _mm256_xor_pd(self, other) }
+        fn shift_to_exponent(self) -> Self {
+            _mm256_castsi256_pd(_mm256_slli_epi64::<52>(_mm256_castpd_si256(self)))
+        }
         fn exchange(self, distance: usize) -> Self {
             match distance {
                 2 => _mm256_permute2f128_pd::<1>(self, self),

@@ -64,6 +64,9 @@ impl Vector for __m512 {
         fn and(self, other: Self) -> Self { _mm512_and_ps(self, other) }
         fn or(self, other: Self) -> Self { _mm512_or_ps(self, other) }
         fn xor(self, other: Self) -> Self { _mm512_xor_ps(self, other) }
+        fn shift_to_exponent(self) -> Self {
+            _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(self)))
+        }
         fn exchange(self, distance: usize) -> Self {
             match distance {
                 8 => _mm512_shuffle_f32x4::<0x4E>(self, self),
@@ -125,6 +128,9 @@ impl Vector for __m512d {
         fn and(self, other: Self) -> Self { _mm512_and_pd(self, other) }
         fn or(self, other: Self) -> Self { _mm512_or_pd(self, other) }
         fn xor(self, other: Self) -> Self { _mm512_xor_pd(self, other) }
+        fn shift_to_exponent(self) -> Self {
+            _mm512_castsi512_pd(_mm512_slli_epi64::<52>(_mm512_castpd_si512(self)))
+        }
         fn exchange(self, distance: usize) -> Self {
             match distance {
                 4 => _mm512_shuffle_f64x2::<0x4E>(self, self),

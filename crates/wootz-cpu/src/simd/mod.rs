@@ -136,6 +136,8 @@ pub(crate) trait Vector: Copy + 'static {
     unsafe fn and(self, other: Self) -> Self;
     unsafe fn or(self, other: Self) -> Self;
     unsafe fn xor(self, other: Self) -> Self;
+    /// Shifts each lane's lowest bits up into its exponent, and clears its mantissa.
+    unsafe fn shift_to_exponent(self) -> Self;
     /// A constant fold in each lane. The extremes are as `Number::least` and `greatest` have them.
     #[inline(always)]
     unsafe fn join(self, other: Self, op: BinaryOp) -> Self {

@@ -86,6 +86,12 @@ impl<T: Real, const N: usize> Vector for Lanes<T, N> {
         fn and(self, other: Self) -> Self { self.bitwise(other, |a, b| a & b) }
         fn or(self, other: Self) -> Self { self.bitwise(other, |a, b| a | b) }
         fn xor(self, other: Self) -> Self { self.bitwise(other, |a, b| a ^ b) }
+        fn shift_to_exponent(self) -> Self {
+            match size_of::<T>() {
+                4 => self.bitwise(self, |bits, _| bits << 23),
+                _ => transmute_copy(&transmute_copy::<Self, [u64; 2]>(&self).map(|bits| bits << 52)),
+            }
+        }
         fn exchange(self, distance: usize) -> Self { Self(from_fn(|lane| self.0[lane ^ distance])) }
         fn swap_pairs(self) -> Self { Self(from_fn(|lane| self.0[lane ^ 1])) }
         fn copy_evens(self) -> Self { Self(from_fn(|lane| self.0[lane & !1])) }

@@ -1,0 +1,97 @@
+//! Every primitive but convolution against the reference.
+
+use fastrand::Rng;
+use wootz_core::DType::{Bf16, Bool, F32, F64};
+use wootz_core::PlanOptions;
+use wootz_core::nn::{NnProblem, PoolKind};
+use wootz_reference::nn::problems::{self, Format, Heads, Kind, Limits, gradient};
+use wootz_reference::nn::{self, Data, Inputs};
+
+use crate::tests::{TINY, TYPICAL, cpu};
+use crate::{Cpu, Isa};
+
+fn cpus() -> Vec<Cpu> {
+    let some = |isa| [cpu(isa, 3, TINY), cpu(isa, 1, TINY), cpu(isa, 2, TYPICAL)];
+    Isa::available().flat_map(some).collect()
+}
+
+fn check_random(kinds: &[Kind]) {
+    let cpus = cpus();
+    for &kind in kinds {
+        for (seed, cpu) in (0..144).zip(cpus.iter().cycle()) {
+            let limits = Limits { max_terms: 6000, plain: seed % 4 == 0, ..Limits::default() };
+            let problem = problems::random(&mut Rng::with_seed(seed), kind, &limits);
+            nn::check(cpu, &problem, &PlanOptions::default(), seed).unwrap();
+        }
+    }
+}
+
+#[test]
+fn random_norms_and_softmaxes_match_the_reference() {
+    check_random(&[Kind::Normalize, Kind::NormalizeGradient, Kind::Softmax, Kind::SoftmaxGradient]);
+}
+
+#[test]
+fn random_attention_matches_the_reference() {
+    check_random(&[Kind::Attention, Kind::AttentionGradient]);
+}
+
+#[test]
+fn random_pools_and_resamplings_match_the_reference() {
+    check_random(&[Kind::Pool, Kind::PoolGradient, Kind::Resample, Kind::ResampleGradient]);
+}
+
+#[test]
+fn random_lookups_dropouts_and_losses_match_the_reference() {
+    use Kind::*;
+    check_random(&[Embedding, EmbeddingGradient, Pick, PickGradient, Dropout, Ctc]);
+}
+
+#[test]
+fn wild_indices_stay_inside_a_maximums_gradient() {
+    for format in [Format::ChannelsFirst, Format::ChannelsLast] {
+        let pool = problems::pool(PoolKind::Max, F32, &[2, 19, 9, 9], [3, 2, 1], format);
+        nn::check_malformed(&cpus()[0], &gradient(&pool), &PlanOptions::default(), 1).unwrap();
+    }
+}
+
+/// Problems of several tiles, parts and tasks, each followed by its gradient.
+fn larger() -> impl Iterator<Item = NnProblem> {
+    let mut all = vec![
+        problems::layer_norm(F32, 150, 300),
+        problems::rms_norm(Bf16, 5, 9000),
+        problems::softmax(F32, &[7, 5000], 1, false),
+        problems::softmax(F64, &[2, 20, 700], 1, true),
+        Heads::new([1, 2, 150, 170], 8)
+            .kv_heads(1)
+            .value_width(5)
+            .causal(20)
+            .dropout()
+            .problem(F32),
+        Heads::new([2, 2, 70, 100], 4).bias(F32).problem(F32),
+        Heads::new([1, 2, 1, 2500], 20).kv_heads(1).bias(Bool).dropout().problem(Bf16),
+        Heads::new([1, 1, 3, 1500], 16).causal(1200).problem(F32),
+    ];
+    for format in [Format::ChannelsFirst, Format::ChannelsLast] {
+        all.push(problems::batch_norm(F32, &[4, 20, 19, 21], format));
+        all.push(problems::group_norm(F32, &[2, 36, 20, 20], 6, format));
+        for kind in [PoolKind::Max, PoolKind::Average] {
+            all.push(problems::pool(kind, F32, &[1, 20, 20, 70], [3, 2, 1], format));
+        }
+    }
+    all.into_iter().flat_map(|problem| [gradient(&problem), problem])
+}
+
+#[test]
+fn larger_problems_give_the_same_bits_on_any_number_of_threads() {
+    let isas = Vec::from_iter(Isa::available());
+    for (problem, &isa) in larger().zip(isas.iter().rev().cycle()) {
+        let inputs = Inputs::new(&problem, Data::Uniform, 7);
+        let [one, several] = [1, 3].map(|threads| {
+            let outputs = nn::run(&cpu(isa, threads, TYPICAL), &problem, &inputs).unwrap();
+            let values = problem.outputs().iter().flat_map(|output| outputs.get(output.role));
+            Vec::from_iter(values.map(f64::to_bits))
+        });
+        assert!(one == several, "{problem}");
+    }
+}
