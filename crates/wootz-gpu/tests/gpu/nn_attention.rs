@@ -17,14 +17,16 @@ fn hopper() -> Vec<NnProblem> {
     forward.iter().map(gradient).chain(forward.clone()).collect()
 }
 
-/// Problems for the tensor cores that TMA cannot feed.
-fn unaligned() -> Vec<NnProblem> {
+/// Problems for the tensor cores that TMA cannot feed, and one of a single query.
+fn mma() -> Vec<NnProblem> {
     let heads = Heads::new([1, 2, 70, 135], 8).kv_heads(1).value_width(13).causal(80);
+    let cache = Heads::new([1, 6, 1, 700], 40).kv_heads(2).causal(650).dropout().bias(F16);
     let wide = Heads::new([1, 1, 40, 33], 200).value_width(70);
     vec![
         gradient(&heads.problem(F16)),
         heads.bias(Bool).problem(Bf16),
         gradient(&wide.problem(Bf16)),
+        cache.problem(F16),
     ]
 }
 
@@ -38,7 +40,7 @@ fn portable() -> Vec<(NnProblem, &'static str)> {
         (gradient(&wide), "fma"),
         (wide, "fma"),
         (problems::scrambled(&mut fastrand::Rng::with_seed(1), &masked), "fma"),
-        (cache.problem(Bf16), "3 splits"),
+        (cache.problem(Bf16), "splits"),
     ]
 }
 
@@ -55,7 +57,7 @@ fn check_path(gpu: &Gpu, problem: &NnProblem, word: &str) {
 fn tensor_cores_match_the_reference_in_the_emulator() {
     let gpu = Gpu::emulated(EmulatorOptions { multiprocessors: 2, ..Default::default() }).unwrap();
     in_parallel(&hopper(), |problem| check_path(&gpu, problem, "wgmma"));
-    in_parallel(&unaligned(), |problem| check_path(&gpu, problem, "mma.sync"));
+    in_parallel(&mma(), |problem| check_path(&gpu, problem, "mma.sync"));
 }
 
 #[test]
@@ -110,7 +112,7 @@ fn gradients_match_the_reference_on_a_card() {
 fn every_option_matches_the_reference_on_a_card() {
     let Some(gpu) = card("attention's options on a card") else { return };
     let all = Vec::from_iter(
-        hopper().into_iter().chain(unaligned()).chain(portable().into_iter().map(|case| case.0)),
+        hopper().into_iter().chain(mma()).chain(portable().into_iter().map(|case| case.0)),
     );
     in_parallel(&all, |problem| nn::check(&gpu, problem, &PlanOptions::default(), 1).unwrap());
 }

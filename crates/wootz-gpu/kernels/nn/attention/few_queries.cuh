@@ -12,7 +12,7 @@ struct Shared {
     Pack<Number, ITEMS> sums[TEAMS][ROWS][LANES];
 };
 
-WOOTZ_ARRAY_KERNEL(wootz_attention_few_queries, ANY_BLOCKS) {
+WOOTZ_ARRAY_KERNEL(wootz_attention_few_queries, 2) {
     u32 bundles = params.bundles, splits = params.splits, heads = params.heads / params.group;
     u32 first_row = blockIdx.x % bundles * ROWS, split = blockIdx.x / bundles % splits, layer = blockIdx.x / bundles / splits;
     u32 rows = params.group * params.queries, queries = params.queries;
@@ -31,34 +31,51 @@ WOOTZ_ARRAY_KERNEL(wootz_attention_few_queries, ANY_BLOCKS) {
     }
 
     Index start = split * params.split_keys, end = least(Index(start + params.split_keys), head_of(0).reach(queries - 1));
+    auto load = [&](Pack<Element, ITEMS> (&packs)[4], const auto& view, Index key, Index width) {
+        const Element* line = view.line(batch, of_keys, key);
+        WOOTZ_UNROLL for (int j = 0; j < 4; ++j) packs[j] = view.template read<ITEMS>(line + j * view.strides[2], feature, key + j < end ? width : 0);
+    };
+    // Each is loaded again as soon as it has been used, so that some loads are always under way.
+    Pack<Element, ITEMS> keys[4], values[4];
+    load(keys, params.k, start + 4 * team, params.width);
+    load(values, params.v, start + 4 * team, params.value_width);
     WOOTZ_NO_UNROLL for (Index first = start; first < end; first += 4 * TEAMS) {
         Index key = first + 4 * team;
-        Pack<Element, ITEMS> keys[4], values[4];
+        Number weights[ROWS][4] = {};
         WOOTZ_UNROLL for (int j = 0; j < 4; ++j) {
-            keys[j] = params.k.read<ITEMS>(params.k.line(batch, of_keys, key + j), feature, key + j < end ? params.width : 0);
-            values[j] = params.v.read<ITEMS>(params.v.line(batch, of_keys, key + j), feature, key + j < end ? params.value_width : 0);
+            WOOTZ_UNROLL for (int n = 0; n < ITEMS * ROWS; ++n) weights[n % ROWS][j] += factors[n % ROWS][n / ROWS] * convert<Number>(keys[j][n / ROWS]);
         }
+        load(keys, params.k, key + 4 * TEAMS, params.width);
+
+        Number tops[ROWS];
+        bool rises = false;
         WOOTZ_UNROLL for (int r = 0; r < ROWS; ++r) {
-            Head head = {params, batch, indices[r]};
-            Number scores[4] = {}, peak = peaks[r];
+            tops[r] = peaks[r];
             WOOTZ_UNROLL for (int j = 0; j < 4; ++j) {
-                WOOTZ_UNROLL for (int i = 0; i < ITEMS; ++i) scores[j] += factors[r][i] * convert<Number>(keys[j][i]);
-                scores[j] = head.score(sum_of_lanes<LANES>(scores[j]), params.scale[0], places[r], key + j);
-                peak = greater(peak, scores[j]);
+                weights[r][j] = Head{params, batch, indices[r]}.score(sum_of_lanes<LANES>(weights[r][j]), params.scale[0], places[r], key + j);
+                tops[r] = greater(tops[r], weights[r][j]);
             }
-            if (peak > peaks[r]) {
-                Number decay = exponential(peaks[r] - peak);
-                peaks[r] = peak, totals[r] *= decay;
+            rises |= tops[r] > peaks[r];
+        }
+        if (rises) {
+            WOOTZ_UNROLL for (int r = 0; r < ROWS; ++r) {
+                Number decay = exponential(peaks[r] - origin_of(tops[r]));
+                peaks[r] = tops[r], totals[r] *= decay;
                 WOOTZ_UNROLL for (Number& sum : sums[r].items) sum *= decay;
             }
-            u32 kept = head.kept(places[r], key / 4);
+        }
+        WOOTZ_UNROLL for (int r = 0; r < ROWS; ++r) {
+            u32 kept = Head{params, batch, indices[r]}.kept(places[r], key / 4);
             WOOTZ_UNROLL for (int j = 0; j < 4; ++j) {
-                Number weight = exponential(scores[j] - origin_of(peak));
+                Number weight = exponential(weights[r][j] - origin_of(peaks[r]));
                 totals[r] += weight;
-                if (!(kept >> j & 1)) weight = 0;
-                WOOTZ_UNROLL for (int i = 0; i < ITEMS; ++i) sums[r][i] += weight * convert<Number>(values[j][i]);
+                weights[r][j] = kept >> j & 1 ? weight : 0;
             }
         }
+        WOOTZ_UNROLL for (int j = 0; j < 4; ++j) {
+            WOOTZ_UNROLL for (int n = 0; n < ITEMS * ROWS; ++n) sums[n % ROWS][n / ROWS] += weights[n % ROWS][j] * convert<Number>(values[j][n / ROWS]);
+        }
+        load(values, params.v, key + 4 * TEAMS, params.value_width);
     }
 
     Shared& shared = static_shared<Shared>();

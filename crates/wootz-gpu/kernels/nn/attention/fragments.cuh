@@ -1,5 +1,5 @@
 // What the tensor-core kernels share. A block has a tile of OWN lines: queries or, if OWNS_KEYS, keys.
-// Each of its GROUPS groups of four warps has 64 of them, and meets the other side STEP lines at a time.
+// Each warp has 16 of them, so a group of four has 64, and meets the other side STEP lines at a time.
 // Sums lie in the lanes as in hopper/wgmma.cuh, which is also how mma.sync leaves them.
 #pragma once
 #include "scores.cuh"
@@ -7,8 +7,6 @@
 namespace wootz {
 
 #include "hopper/swizzle.cuh"
-
-constexpr int OWN = 64 * GROUPS;
 
 // Lines in shared memory, as TMA leaves them: for each 64 features, every line's 128 swizzled bytes.
 template <int LINES, int WIDTH> struct alignas(1024) Sheet {
@@ -32,17 +30,8 @@ WOOTZ_FN int row_of(int half) { return threadIdx.x / 32 % 4 * 16 + warp::lane() 
 WOOTZ_FN int column_of(int i) { return warp::lane() % 4 * 2 + (i / 4 * 8 + i % 2); }
 
 // Scores are kept in units of ln 2, unless there is a bias, which that might make overflow.
-constexpr f32 LOG2_E = 1.4426950408889634f, UNIT = BIASED ? 1 : LOG2_E;
-
-WOOTZ_FN f32 power(f32 x) {
-    if constexpr (BIASED) x *= LOG2_E;
-#if WOOTZ_SM
-    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-#else
-    return ::exp2f(x);
-#endif
-}
+constexpr f32 UNIT = BIASED ? 1 : LOG2_E;
+WOOTZ_FN f32 power(f32 x) { return BIASED ? exponential(x) : power_of_two(x); }
 
 struct Tile {
     Index batch, head, first;

@@ -9,7 +9,7 @@ namespace wootz {
 #include "hopper/ring.cuh"
 #include "warpgroup.cuh"
 
-constexpr int WORKING_WARPS = 4 * GROUPS;
+constexpr int GROUPS = OWN / 64, WORKING_WARPS = 4 * GROUPS;
 constexpr int REGISTERS = 65536 / THREADS / 8 * 8, LOADER_REGISTERS = GROUPS == 3 ? 32 : OWNS_KEYS ? 40 : 24;
 constexpr int WORKER_REGISTERS = (REGISTERS * (GROUPS + 1) - LOADER_REGISTERS) / GROUPS;
 

@@ -10,7 +10,6 @@ struct Shared {
     Sheet<STEP, WIDTH> keys[STAGES];
     Sheet<STEP, VALUE_WIDTH> values[STAGES];
     Guard of_queries, of_keys[STAGES], of_values[STAGES];
-    PhaseBarrier turns[GROUPS];
 };
 static_assert(sizeof(Shared) <= SHARED_BYTES, "the host left room for the stages");
 
@@ -38,7 +37,7 @@ WOOTZ_FN void load_tiles(const Params& params, Shared& shared) {
 WOOTZ_FN void attend(const Params& params, Shared& shared, int group) {
     TensorCores cores;
     Ring ring;
-    u32 parity = 0, turn = group == 0;
+    u32 parity = 0;
     for_each_tile(params, [&](const Tile& tile) {
         Head head = {params, tile.batch, tile.head};
         Index first = tile.first + 64 * group;
@@ -60,11 +59,8 @@ WOOTZ_FN void attend(const Params& params, Shared& shared, int group) {
             Ring last = ring;
             ring.advance();
             shared.of_keys[ring.stage].full.await(ring.parity);
-            // Taking turns keeps the warpgroups out of step.
-            if constexpr (TAKES_TURNS) shared.turns[group].await(turn), turn ^= 1;
             cores.start_products(scores, shared.queries, 64 * group, shared.keys[ring.stage]);
             cores.start_adding(results, weights, shared.values[last.stage]);
-            if (TAKES_TURNS && warp::lane() == 0) shared.turns[group + 1 == GROUPS ? 0 : group + 1].arrive();
             cores.await<1>(scores);
             shared.of_keys[ring.stage].release();
             if (step + 1 == tile.steps) shared.of_queries.release();
@@ -91,7 +87,6 @@ WOOTZ_ARRAY_KERNEL(wootz_attention_hopper, 1) {
     Shared& shared = shared_memory<Shared>();
     if (threadIdx.x == 0) shared.of_queries.start();
     if (threadIdx.x < STAGES) shared.of_keys[threadIdx.x].start(), shared.of_values[threadIdx.x].start();
-    if (threadIdx.x < GROUPS) shared.turns[threadIdx.x].start(4);
     divide_roles([&] { load_tiles(params, shared); }, [&](int group) { attend(params, shared, group); });
 }
 

@@ -1,4 +1,4 @@
-// Joins the splits of few_queries.cuh. A block has one query, and a thread one feature.
+// Joins the parts that splits of the keys gave. A block has one query, and a thread one feature.
 #include "parts.cuh"
 
 namespace wootz {

@@ -18,7 +18,7 @@ WOOTZ_FN void start_filling(Sheet<LINES, WIDTH>& sheet, const View<Element, PACK
     _Pragma("unroll (PACKED ? LINES : 1)") for (int line = 0; line < LINES; line += AT_ONCE, from += AT_ONCE * view.strides[2]) {
         Index filled = first + row + line < lines ? width : 0;
         _Pragma("unroll (PACKED ? LINES : 1)") for (int feature = 0; feature < WIDTH; feature += sheet.FEATURES) {
-            Element* to = sheet.at(row, column) + sheet.offset(line, feature) / sizeof(Element);
+            Element* to = sheet.at(row + line % 8, column) + sheet.offset(line / 8 * 8, feature) / sizeof(Element);
             if constexpr (PACKED) start_copy<16>(to, from + column + feature, column + feature < filled);
             else store_pack(to, view.template read<8>(from, column + feature, filled));
         }

@@ -15,12 +15,21 @@ template <class T> WOOTZ_FN T most(T a, Exactly<T> b) { return a > b ? a : b; }
 WOOTZ_FN f32 greater(f32 a, f32 b) { return ::fmaxf(a, b); }
 WOOTZ_FN f64 greater(f64 a, f64 b) { return ::fmax(a, b); }
 
-// The hardware's own is far closer than a 16-bit result shows.
-WOOTZ_FN Number exponential(Number x) {
+constexpr f32 LOG2_E = 1.4426950408889634f;
+
+// The hardware's own, which is far closer than a 16-bit result shows.
+WOOTZ_FN f32 power_of_two(f32 x) {
 #if WOOTZ_SM
-    if constexpr (sizeof(Element) == 2) return __expf(x);
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#else
+    return ::exp2f(x);
 #endif
-    return op::exp(x);
+}
+
+WOOTZ_FN Number exponential(Number x) {
+    if constexpr (sizeof(Element) == 2) return power_of_two(x * LOG2_E);
+    else return op::exp(x);
 }
 
 // What a row's scores are measured from, given their greatest. Hidden ones then weigh 0, not NaN.
@@ -44,7 +53,7 @@ struct Head {
     WOOTZ_FN i64 row(Index query) const { return (batch * params.heads + index) * params.queries + query; }
 
     // How many keys, from the first, a query may see. It may be negative.
-    WOOTZ_FN Index reach(Index query) const { return least(Index(params.keys), query + Index(params.causal) + 1); }
+    WOOTZ_FN Index reach(Index query) const { return least(Index(params.seen_keys), query + Index(params.causal) + 1); }
 
 #if MASKED || BIASED
     WOOTZ_FN i64 bias_offset(Index query, Index key) const { return query * params.bias.strides[2] + key * (BIAS_RUN > 0 ? 1 : params.bias.strides[3]); }

@@ -4,12 +4,17 @@ use wootz_core::DType;
 use wootz_core::nn::Role;
 
 use super::job::{Job, Pass, field, has_aligned_lines};
-use super::shape::{GROUP_THREADS, SIDE, Shape, padded_widths};
+use super::shape::{SIDE, Shape, padded_widths};
 use crate::kernel::{Base, Slot, TensorMap};
 use crate::nn::Recipe;
 use crate::steps::call::Call;
 use crate::steps::place::Address;
 use crate::target::{Architecture, Target};
+
+const LOADER_THREADS: usize = 128;
+const MOST_STAGES: usize = 4;
+/// What a step costs beyond its lines, in lines.
+const STEP_OVERHEAD: usize = 24;
 
 /// The best first, and none if TMA cannot read the operands.
 pub(super) fn shapes(job: &Job<'_>, pass: Pass, target: &Target) -> Vec<Shape> {
@@ -19,16 +24,24 @@ pub(super) fn shapes(job: &Job<'_>, pass: Pass, target: &Target) -> Vec<Shape> {
     // Registers decide: a thread has half a row of the results and of a step's scores.
     let shapes: &[_] = match (pass, width.max(value_width), job.is_plain()) {
         _ if !suits => &[],
-        (Pass::Forward, ..=64, true) => &[(3, 128), (2, 128)],
-        (Pass::Forward, ..=128, true) => &[(2, 128), (2, 176), (3, 64)],
-        (Pass::Forward, ..=128, false) => &[(2, 128), (2, 64)],
-        (Pass::Forward, ..=256, _) => &[(2, 64)],
-        (Pass::Queries, ..=128, true) => &[(2, 128), (2, 64), (3, 64)],
-        (Pass::Keys, ..=64, true) => &[(2, 128), (2, 64)],
-        (Pass::Queries | Pass::Keys, ..=128, _) => &[(2, 64)],
+        (Pass::Forward, ..=64, true) => &[(192, 128), (128, 128)],
+        (Pass::Forward, ..=128, true) if job.options.causal.is_none() => &[(128, 128), (128, 176)],
+        (Pass::Forward, ..=128, _) => &[(128, 128), (128, 64)],
+        (Pass::Forward, ..=256, _) => &[(128, 64)],
+        (Pass::Queries, ..=128, true) => &[(128, 128), (128, 64)],
+        (Pass::Keys, ..=64, true) => &[(128, 96), (128, 64)],
+        (Pass::Queries | Pass::Keys, ..=128, _) => &[(128, 64)],
         _ => &[],
     };
-    Shape::fitting(shapes, 4, job, pass, target)
+    let mut shapes = Shape::fitting(shapes, MOST_STAGES, job, pass, target);
+    let others = if pass == Pass::Keys { job.queries } else { job.keys };
+    shapes.sort_by_key(|shape| {
+        let waves = shape.all_tiles(job, pass).div_ceil(target.multiprocessors);
+        let steps = others.div_ceil(shape.step) * (shape.step + STEP_OVERHEAD);
+        // A third warpgroup hides more of the exponentials, so it costs less than the first two.
+        waves * steps * (shape.own + 16)
+    });
+    shapes
 }
 
 /// An operand as TMA reads it. Batches and heads share the map's third mode.
@@ -66,8 +79,7 @@ impl Mapped {
 }
 
 pub(super) fn add_steps(recipe: &mut Recipe<'_>, job: &Job<'_>, pass: Pass, shape: Shape) {
-    let (own, step, threads) =
-        (shape.groups * SIDE, shape.step, (shape.groups + 1) * GROUP_THREADS);
+    let (own, step, threads) = (shape.own, shape.step, shape.threads() + LOADER_THREADS);
     recipe.note(format!("{}wgmma {shape}", pass.prefix()));
 
     let mut call = match pass {
@@ -104,7 +116,6 @@ pub(super) fn add_steps(recipe: &mut Recipe<'_>, job: &Job<'_>, pass: Pass, shap
             instruction(job.element, width, true)
         })
         .code("#endif")
-        .flag("TAKES_TURNS", true)
         .flag("SUMS_FACTORS", true)
         .flag("SUMS_VALUES", pass == Pass::Keys)
         .number("all_tiles", all_tiles)

@@ -45,6 +45,7 @@ impl Pass {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Job<'a> {
     problem: &'a NnProblem,
     pub options: Attention,
@@ -54,6 +55,12 @@ pub(super) struct Job<'a> {
     pub key_heads: usize,
     pub queries: usize,
     pub keys: usize,
+    /// Those that some query may see.
+    pub seen_keys: usize,
+    /// Query `i` sees no key past `i + causal`.
+    causal: isize,
+    /// Whether the queries stand for the problem's heads.
+    is_folded: bool,
     pub width: usize,
     pub value_width: usize,
     /// For the gradient: what nn/attention/means.cuh writes.
@@ -78,6 +85,7 @@ impl<'a> Job<'a> {
         let [batch, heads, queries, width] = std::array::from_fn(|axis| q.shape()[axis]);
         let [_, key_heads, keys, value_width] = std::array::from_fn(|axis| v.shape()[axis]);
         let element = q.dtype;
+        let causal = options.causal.unwrap_or(isize::MAX).clamp(-(queries as isize), keys as isize);
         Self {
             problem,
             options,
@@ -87,9 +95,38 @@ impl<'a> Job<'a> {
             key_heads,
             queries,
             keys,
+            seen_keys: keys.min(queries.saturating_add_signed(causal)),
+            causal,
+            is_folded: false,
             width,
             value_width,
             means: None,
+        }
+    }
+
+    /// If each head has one query, the same job with the heads of a group as the queries of one
+    /// head, so that they share a tile.
+    pub fn folded(&self) -> Self {
+        let (heads, queries, causal) = (self.key_heads, self.group(), self.keys as isize);
+        if self.queries == 1 {
+            Self { heads, queries, causal, is_folded: true, ..self.clone() }
+        } else {
+            self.clone()
+        }
+    }
+
+    /// The queries of all heads.
+    pub fn rows(&self) -> usize {
+        self.batch * self.heads * self.queries
+    }
+
+    fn strides(&self, operand: &Operand) -> [isize; 4] {
+        let stride = |axis| if axis < operand.shape().len() { operand.stride(axis) } else { 0 };
+        let [batch, head, line, feature] = [0, 1, 2, 3].map(stride);
+        if self.is_folded && !matches!(operand.role, Role::K | Role::V) {
+            [batch, head * self.queries as isize, head, feature]
+        } else {
+            [batch, head, line, feature]
         }
     }
 
@@ -132,19 +169,16 @@ impl<'a> Job<'a> {
             && has_aligned_lines(operand, 16)
             && operand.shape()[3].is_multiple_of(8);
         let of = format!("View<{}, {is_packed}>", Writer::type_name(operand.dtype));
-        call.strided(of, &field(role), address, &[0, 1, 2, 3].map(|axis| operand.stride(axis)))
+        call.strided(of, &field(role), address, &self.strides(operand))
     }
 
     /// Adds the shape, the options and these operands. A kernel of no pass gets no bias.
     pub fn describe(&self, call: Call, pass: Option<Pass>, roles: &[Role]) -> Call {
         let bias = pass.and(self.find(Role::Bias)).map(|(_, bias)| bias);
         let writes_bias = pass == Some(Pass::Queries) && self.find(Role::DBias).is_some();
-        let keys = self.keys as isize;
-        let causal =
-            self.options.causal.map_or(keys, |by| by.clamp(-(self.queries as isize), keys));
         let log_sums = self.find(Role::LogSumExp);
         let (first, strides) = match log_sums {
-            Some((first, sums)) => (first, [sums.stride(0), sums.stride(1), sums.stride(2), 0]),
+            Some((first, sums)) => (first, self.strides(sums)),
             None => (Address { base: Base::Workspace, offset: 0 }, [0; 4]),
         };
         let mut call = call
@@ -163,7 +197,8 @@ impl<'a> Job<'a> {
             .number("keys", self.keys)
             .number("width", self.width)
             .number("value_width", self.value_width)
-            .number("causal", causal as usize)
+            .number("seen_keys", self.seen_keys)
+            .number("causal", self.causal as usize)
             .number("has_log_sums", log_sums.is_some().into())
             .strided("View<Number, false>", "log_sums", first, &strides)
             .scalars("scale", self.number(), 0..1);

@@ -11,7 +11,6 @@ use crate::target::{Architecture, Target};
 
 /// The lines of a group of warps, and the features of one part of a sheet.
 pub(super) const SIDE: usize = 64;
-pub(super) const GROUP_THREADS: usize = 128;
 /// For the barriers, and for rounding up to a sheet's alignment.
 const SPARE_BYTES: usize = 1024;
 /// What comes with each query that passes a tile of keys.
@@ -19,11 +18,12 @@ const ORIGINS_BYTES: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(super) struct Shape {
-    pub groups: usize,
+    /// The lines of a tile.
+    pub own: usize,
     /// The other side's lines in a stage.
     pub step: usize,
     stages: usize,
-    shared_bytes: usize,
+    pub shared_bytes: usize,
 }
 
 /// What a head lacks of these is filled with zeros.
@@ -32,7 +32,7 @@ pub(super) fn padded_widths(job: &Job<'_>) -> [usize; 2] {
 }
 
 impl Shape {
-    /// Those of these groups and steps that have room for two stages; none if tensor cores cannot serve.
+    /// Those of these tiles and steps that have room for two stages; none if tensor cores cannot serve.
     pub fn fitting(
         choices: &[(usize, usize)],
         most_stages: usize,
@@ -42,12 +42,12 @@ impl Shape {
     ) -> Vec<Self> {
         let [width, value_width] = padded_widths(job);
         let own_width = if pass == Pass::Forward { width } else { width + value_width };
-        let shape = |&(groups, step): &(usize, usize)| {
-            let fixed = 2 * groups * SIDE * own_width + SPARE_BYTES;
+        let shape = |&(own, step): &(usize, usize)| {
+            let fixed = 2 * own * own_width + SPARE_BYTES;
             let origins = if pass == Pass::Keys { ORIGINS_BYTES } else { 0 };
             let stage = step * (2 * (width + value_width) + origins);
             let stages = (target.shared_per_block.saturating_sub(fixed) / stage).min(most_stages);
-            Self { groups, step, stages, shared_bytes: fixed + stages * stage }
+            Self { own, step, stages, shared_bytes: fixed + stages * stage }
         };
         let suits = matches!(target.architecture, Architecture::Sm(_))
             && target.half_matrix_rate > 0.0
@@ -58,9 +58,14 @@ impl Shape {
         choices.iter().map(shape).filter(fits).collect()
     }
 
+    /// Those that multiply: a warp for each 16 lines.
+    pub fn threads(self) -> usize {
+        2 * self.own
+    }
+
     /// In one head.
     fn tiles(self, job: &Job<'_>, pass: Pass) -> usize {
-        job.own_side(pass)[1].div_ceil(self.groups * SIDE)
+        job.own_side(pass)[1].div_ceil(self.own)
     }
 
     pub fn all_tiles(self, job: &Job<'_>, pass: Pass) -> usize {
@@ -72,7 +77,7 @@ impl Shape {
         let [width, value_width] = padded_widths(job);
         job.describe(call, Some(pass), roles)
             .shared_bytes(self.shared_bytes)
-            .constant("GROUPS", self.groups)
+            .constant("OWN", self.own)
             .constant("STEP", self.step)
             .constant("STAGES", self.stages)
             .constant("WIDTH", width)
@@ -84,6 +89,6 @@ impl Shape {
 
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}x{}, {} stages", self.groups * SIDE, self.step, self.stages)
+        write!(f, "{}x{}, {} stages", self.own, self.step, self.stages)
     }
 }
