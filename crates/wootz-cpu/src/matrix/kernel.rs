@@ -13,16 +13,16 @@ use crate::simd::{Real, Simd, Vector, inlined, prefetch_far, vectorised, with_si
 use crate::strip::keep_rolled;
 
 /// The most vectors in a tile.
-pub(super) const MAX_VECTORS: usize = 4;
+pub(crate) const MAX_VECTORS: usize = 4;
 /// The most real columns in a tile.
 pub(super) const MAX_COLUMNS: usize = 8;
 
 /// The steps in one trip of a [`Layout::Packed`] kernel's loop.
-pub(super) const UNROLL: usize = 4;
+pub(crate) const UNROLL: usize = 4;
 
 /// What one call of a kernel works on. Offsets and steps are in bytes.
 #[derive(Clone, Copy)]
-pub(super) struct Tile {
+pub(crate) struct Tile {
     /// The steps along K.
     pub depth: usize,
     /// Where each vector of rows starts.
@@ -86,22 +86,28 @@ impl Tile {
 ///
 /// # Safety
 /// The processor has the kernel's instructions, and the tile's pointers are valid for its shape.
-pub(super) type Kernel = unsafe fn(&Tile);
+pub(crate) type Kernel = unsafe fn(&Tile);
 
 /// Where a kernel finds its operands.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Layout {
+pub(crate) enum Layout {
     /// Both are packed, and the slots of columns are as wide as the registers allow.
     Widest,
     /// Both are packed.
     Packed,
     /// The columns and the steps are anywhere, as in operands that were not packed.
     Strided,
+    /// As `Strided`, but a column is as many contiguous vectors as the rows, and each lane meets
+    /// its own. There are at most [`LANEWISE_VECTORS`].
+    Lanewise,
 }
+
+pub(crate) const LANEWISE_VECTORS: usize = 2;
 
 const WIDEST: u8 = Layout::Widest as u8;
 const PACKED: u8 = Layout::Packed as u8;
 const STRIDED: u8 = Layout::Strided as u8;
+const LANEWISE: u8 = Layout::Lanewise as u8;
 
 /// The most real columns that fit in the registers beside this many vectors.
 const fn real_columns(vector_bytes: usize, vectors: usize) -> usize {
@@ -114,7 +120,7 @@ const fn real_columns(vector_bytes: usize, vectors: usize) -> usize {
 }
 
 /// The most columns that a tile of this many vectors can have; 0 if there is no such tile.
-pub(super) fn most_columns(isa: Isa, arithmetic: Arithmetic, vectors: usize) -> usize {
+pub(crate) fn most_columns(isa: Isa, arithmetic: Arithmetic, vectors: usize) -> usize {
     match arithmetic {
         Arithmetic::F32 | Arithmetic::F64 => real_columns(isa.vector_bytes(), vectors),
         Arithmetic::C64 | Arithmetic::C128 => real_columns(isa.vector_bytes(), vectors) / 2,
@@ -124,7 +130,7 @@ pub(super) fn most_columns(isa: Isa, arithmetic: Arithmetic, vectors: usize) -> 
 }
 
 /// The kernels of every tile shape, for one arithmetic.
-pub(super) struct Kernels([[Option<Kernel>; MAX_COLUMNS]; MAX_VECTORS]);
+pub(crate) struct Kernels([[Option<Kernel>; MAX_COLUMNS]; MAX_VECTORS]);
 
 /// A [`Kernels`] table: `$kernel` for each `$vectors` and `$columns` for which `$exists`.
 macro_rules! table {
@@ -166,6 +172,12 @@ impl Kernels {
         Self(table!(|V, N| N <= real_columns(64, V) => real::<Avx512, f32, Pairs, V, N, PACKED>))
     }
 
+    /// [`Layout::Strided`] kernels whose 32-bit lanes mean what `P` takes them for. They take no
+    /// addend, and an `alpha` of one.
+    pub fn for_words<S: Simd, P: Product<S::F32>, const VECTORS: usize, const COLUMNS: usize>() -> Self {
+        Self(table!(|V, N| V <= VECTORS && N <= COLUMNS => real::<S, f32, P, V, N, STRIDED>))
+    }
+
     /// `columns` is within [`most_columns`].
     #[inline]
     pub fn get(&self, vectors: usize, columns: usize) -> Kernel {
@@ -181,6 +193,9 @@ fn reals<S: Simd, T: Float>(layout: Layout) -> Table {
     }
     if layout == Layout::Strided {
         return table!(|V, N| N <= most::<S>(V) => real::<S, T, Fused, V, N, STRIDED>);
+    }
+    if layout == Layout::Lanewise {
+        return table!(|V, N| V <= LANEWISE_VECTORS && N <= most::<S>(V) => real::<S, T, Fused, V, N, LANEWISE>);
     }
     let mut table = table!(|V, N| N <= most::<S>(V) => real::<S, T, Fused, V, N, PACKED>);
     if layout == Layout::Widest {
@@ -221,7 +236,7 @@ macro_rules! floats {
 floats!(f32, f64);
 
 /// The instruction at the heart of a kernel.
-pub(super) trait Product<X> {
+pub(crate) trait Product<X> {
     /// # Safety
     /// The processor has it.
     unsafe fn add_to(sum: X, left: X, right: X) -> X;
@@ -267,7 +282,7 @@ unsafe fn multiply<X: Vector, P: Product<X>, const V: usize, const N: usize, con
         let rows = tile.rows.cast::<[*const u8; V]>().read();
         let mut columns = [tile.columns; N];
         for j in 0..N {
-            columns[j] = match (LAYOUT != STRIDED, tile.complex) {
+            columns[j] = match (LAYOUT < STRIDED, tile.complex) {
                 (true, _) => tile.columns.add(j * size),
                 (false, true) => {
                     tile.columns.offset(*tile.column_offsets.add(j / 2)).add(j % 2 * size)
@@ -280,19 +295,25 @@ unsafe fn multiply<X: Vector, P: Product<X>, const V: usize, const N: usize, con
         let (mask, [row_offsets, column_offsets]) = (X::mask(tile.last_lanes), tile.depth_offsets);
         let mut step = inlined!(|at: usize, masked: bool| {
             let (row_at, column_at) = match LAYOUT {
-                STRIDED => (*row_offsets.add(at), *column_offsets.add(at)),
+                STRIDED | LANEWISE => (*row_offsets.add(at), *column_offsets.add(at)),
                 _ => ((at * size_of::<X>()) as isize, at as isize * column_step),
             };
+            let load = inlined!(|from: *const u8, i: usize| match masked && i == V - 1 {
+                true => X::load_masked(from.cast(), mask),
+                false => X::load(from.cast()),
+            });
             let mut vectors = [X::zero(); V];
             for i in 0..V {
-                let from = rows[i].offset(row_at).cast();
-                vectors[i] =
-                    if masked && i == V - 1 { X::load_masked(from, mask) } else { X::load(from) };
+                vectors[i] = load(rows[i].offset(row_at), i);
             }
             for j in 0..N {
-                let factor = X::splat(columns[j].offset(column_at).cast::<X::Scalar>().read());
+                let column = columns[j].offset(column_at);
+                let factor = X::splat(column.cast::<X::Scalar>().read_unaligned());
                 for i in 0..V {
-                    sums[j][i] = P::add_to(sums[j][i], vectors[i], factor);
+                    sums[j][i] = match LAYOUT {
+                        LANEWISE => load(column.add(i * size_of::<X>()), i).mul_add(vectors[i], sums[j][i]),
+                        _ => P::add_to(sums[j][i], vectors[i], factor),
+                    };
                 }
             }
         });
@@ -324,7 +345,7 @@ unsafe fn multiply<X: Vector, P: Product<X>, const V: usize, const N: usize, con
                 }
             }
         });
-        if LAYOUT == STRIDED && tile.last_lanes < X::LANES {
+        if LAYOUT >= STRIDED && tile.last_lanes < X::LANES {
             steps(true)
         } else {
             steps(false)

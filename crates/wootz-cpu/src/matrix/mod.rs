@@ -11,7 +11,7 @@ mod across;
 mod blend;
 mod direct;
 mod expand;
-mod kernel;
+pub(crate) mod kernel;
 mod pack;
 #[cfg(target_arch = "x86_64")]
 mod pairs;

@@ -20,6 +20,7 @@ pub(crate) use grid::{Cursor, Grid, Pointers, Seam, in_bytes};
 pub(crate) use runs::Stores;
 pub(crate) use stage::{Reader, Room, Setting};
 pub(crate) use transfer::Transfer;
+pub(crate) use transpose::square;
 pub(crate) use writer::{Outlook, Writer};
 
 /// The offset of every index of a nest of `(extent, stride)` loops, the first loop fastest.

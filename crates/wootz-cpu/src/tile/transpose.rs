@@ -98,7 +98,7 @@ unsafe fn squares<S: Simd, V: Vector<Scalar: Number>>(
 /// # Safety
 /// The rows and columns are valid, and with `WHOLE` there are `V::LANES` of each.
 #[inline(always)]
-unsafe fn square<V: Vector, const WHOLE: bool>(
+pub(crate) unsafe fn square<V: Vector, const WHOLE: bool>(
     from: *const u8,
     to: *mut u8,
     rows: &[isize],
