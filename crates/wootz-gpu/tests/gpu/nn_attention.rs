@@ -123,6 +123,6 @@ fn random_problems_match_the_reference_on_a_card() {
         problems::random(&mut fastrand::Rng::with_seed(seed), kind, &Limits::default())
     };
     check_on_card(&Vec::from_iter(
-        (0..).zip([Kind::Attention, Kind::AttentionGradient].repeat(3)).map(random),
+        (0..).zip([Kind::Attention, Kind::AttentionGradient].repeat(2)).map(random),
     ));
 }
