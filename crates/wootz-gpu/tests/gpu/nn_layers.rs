@@ -39,20 +39,20 @@ fn folds() -> Vec<(NnProblem, &'static str)> {
         (problems::softmax(F64, &[2, 30_001], 1, true), "part in shared"),
         (gradient(&grouped), "part"),
         (grouped, "part in shared"),
-        (
-            problems::adaptive_pool(PoolKind::Average, F32, &[2, 5, 7, 7], &[1, 1], ChannelsFirst),
-            "part",
-        ),
     ]
 }
 
 fn others() -> Vec<(NnProblem, &'static str)> {
     let maximum = problems::pool(PoolKind::Max, Bf16, &[2, 8, 9, 12], [3, 2, 1], ChannelsLast);
+    let global =
+        problems::adaptive_pool(PoolKind::Average, F32, &[2, 5, 7, 7], &[1, 1], ChannelsFirst);
     let linear =
         problems::resample(Sampling::LinearCentres, F32, &[1, 4, 5, 9], &[11, 4], ChannelsFirst);
     vec![
         (gradient(&maximum), "4 places"),
         (maximum, "4 channels"),
+        (gradient(&global), ""),
+        (global, "part"),
         (gradient(&linear), "4 channels"),
         (problems::dropout(Bf16, &[5, 24]), "packs of 8"),
         (problems::embedding(F16, [9, 16], 20), "packs of 8"),
@@ -104,7 +104,7 @@ fn each_vendor_compiles_the_kernels() {
         }
         let loss = problems::without(&problems::ctc(F32, [12, 3, 5], 4), Role::Occupancy);
         let (folds, others) = (folds(), others());
-        in_parallel(&[&folds[1].0, &folds[2].0, &others[0].0, &others[3].0, &loss], |&problem| {
+        in_parallel(&[&folds[1].0, &folds[2].0, &others[0].0, &others[5].0, &loss], |&problem| {
             gpu.plan(&Problem::Nn(problem.clone()), &PlanOptions::default()).unwrap();
         });
     }

@@ -86,7 +86,7 @@ struct Gather {
         Number divisor = has_taps() ? depth.divisor() * height.divisor() * width.divisor() * Number(DIVISOR) : 1;
         for_each_own([&](int own, int i, int j, int k) {
             // In 16 bits, the reciprocal's rounding does not show.
-            Values result = sizeof(*params.y.first) == 2 ? sums[own] * (1 / divisor) : sums[own] / divisor;
+            Values result = sizeof(*params.y.first) == 2 ? sums[own] * (1 / divisor) : divided<false>(sums[own], divisor);
             if (is_inside<0>(depth, i) && is_inside<1>(height, j) && is_inside<2>(width, k)) params.y.write(moved(ahead(depth, i), ahead(height, j), ahead(width, k)), result);
         });
     }

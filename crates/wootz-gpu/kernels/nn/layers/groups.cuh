@@ -11,6 +11,7 @@ namespace wootz {
 constexpr int TEAM = ACROSS * LANES;
 constexpr int GROUPS_IN_BLOCK = THREADS / LANES;
 constexpr int GROUPS_IN_PACK = PACKS_KEPT ? WIDTH : 1;
+constexpr bool ONE_GROUP = GROUPS_IN_PACK == 1;
 
 using A = decltype(Params::a);
 using B = decltype(Params::b);
@@ -98,7 +99,8 @@ struct Group {
             visit_items(begin + lane(), held_a, held_b, visit);
         } else if (HOLD == Hold::Shared) {
             _Pragma("unroll 2") for (Index pack = begin + lane(), item = 0; pack < end; pack += LANES, ++item) {
-                visit(member(place(pack), staged<A>(item, 0), B::PRESENT ? staged<B>(item, 1) : B::Words{}, 0));
+                A::Words a = staged<A>(item, 0);
+                visit_pack(place(pack), a, B::PRESENT ? staged<B>(item, 1) : B::Words{}, 0, visit);
             }
         } else {
             WOOTZ_NO_UNROLL for (Index pack = begin + lane(); pack < end; pack += LANES * ITEMS) {
@@ -154,13 +156,15 @@ private:
         }
     }
 
-    static WOOTZ_FN Member member(const Place& place, const A::Words& a, const B::Words& b, int item) {
-        return {place, convert_pack<Number>(bit_cast<Pack<A::T, WIDTH>>(a)), convert_pack<Number>(bit_cast<Pack<B::T, WIDTH>>(b)), item};
+    // Whole packs have code of their own, with no masks.
+    template <class Visit> static WOOTZ_FN void visit_pack(const Place& place, const A::Words& a, const B::Words& b, int item, Visit visit) {
+        if (!RAGGED || place.live == WHOLE_PACK) visit(Member{{place.at}, unpacked<Number, A::T>(a), unpacked<Number, B::T>(b), item});
+        else visit(Member{place, unpacked<Number, A::T>(a), unpacked<Number, B::T>(b), item});
     }
 
     template <class Visit> WOOTZ_FN void visit_items(Index first, const A::Words (&a)[ITEMS], const B::Words (&b)[ITEMS], Visit visit) const {
         WOOTZ_UNROLL for (int item = 0; item < ITEMS; ++item) {
-            if (first + item * LANES < end) visit(member(place(first + item * LANES), a[item], b[item], item));
+            if (first + item * LANES < end) visit_pack(place(first + item * LANES), a[item], b[item], item, visit);
         }
     }
 
@@ -177,13 +181,26 @@ private:
     }
 };
 
-// For 16-bit data, the one rounding of the exponent is far too small to show.
 WOOTZ_FN Values exponential(const Values& values) {
-    return each_of(values, [](Number x) { return sizeof(A::T) == 2 ? Number(::exp2f(f32(x) * 1.442695041f)) : op::exp(x); });
+    return each_of(values, [](auto x) {
+#if WOOTZ_SM
+        // For 16-bit data, the one rounding of the exponent is far too small to show.
+        if constexpr (sizeof(A::T) == 2 && sizeof(x) == 4) {
+            asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.442695041f));
+            return x;
+        }
+#endif
+        return op::exp(x);
+    });
 }
 
-WOOTZ_FN Values inverse_deviation(const Values& variance, Number epsilon) {
-    return each_of(variance + epsilon, [](Number x) { return 1 / op::sqrt(x); });
+template <bool ALIKE> WOOTZ_FN Values inverse_deviation(const Values& variance, Number epsilon) {
+    return each_of<ALIKE>(variance + epsilon, [](Number x) {
+#if WOOTZ_SM
+        if (sizeof(A::T) == 2) return Number(::rsqrtf(f32(x)));
+#endif
+        return 1 / op::sqrt(x);
+    });
 }
 
 }  // namespace wootz

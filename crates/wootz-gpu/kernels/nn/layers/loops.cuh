@@ -39,8 +39,9 @@ template <class T> WOOTZ_FN Pack<T, WIDTH> repeated(T value) {
 
 using Values = Pack<Number, WIDTH>;
 
-template <class Function> WOOTZ_FN Values each_of(Values values, Function function) {
-    WOOTZ_UNROLL for (int i = 0; i < WIDTH; ++i) values[i] = function(values[i]);
+// If the values are all ALIKE, the function is worked out once.
+template <bool ALIKE = false, class Function> WOOTZ_FN Values each_of(Values values, Function function) {
+    WOOTZ_UNROLL for (int i = 0; i < WIDTH; ++i) values[i] = ALIKE && i > 0 ? values[0] : function(values[i]);
     return values;
 }
 
@@ -50,26 +51,42 @@ template <class Function> WOOTZ_FN Values each_of(Values values, Function functi
         return a;                                                          \
     }                                                                      \
     WOOTZ_FN Values operator sign(const Values& a, Number b) { return a sign repeated(b); }
-WOOTZ_ON_VALUES(+) WOOTZ_ON_VALUES(-) WOOTZ_ON_VALUES(*) WOOTZ_ON_VALUES(/)
+WOOTZ_ON_VALUES(+) WOOTZ_ON_VALUES(-) WOOTZ_ON_VALUES(*)
 #undef WOOTZ_ON_VALUES
+
+template <bool ALIKE> WOOTZ_FN Values divided(const Values& values, Number divisor) {
+    return each_of<ALIKE>(values, [&](Number x) { return x / divisor; });
+}
+
+// Straight from its word, a bf16 takes one instruction.
+template <class To, class T, class Words> WOOTZ_FN Pack<To, WIDTH> unpacked(const Words& words) {
+    if constexpr (is_same<T, bf16> && is_same<To, f32> && WIDTH > 1) {
+        auto pairs = bit_cast<Pack<u32, WIDTH / 2>>(words);
+        Pack<f32, WIDTH> values;
+        WOOTZ_UNROLL for (int i = 0; i < WIDTH; ++i) values[i] = bit_cast<f32>(i % 2 ? pairs[i / 2] & 0xffff0000u : pairs[i / 2] << 16);
+        return values;
+    } else {
+        return convert_pack<To>(bit_cast<Pack<T, WIDTH>>(words));
+    }
+}
 
 // A negative SLOT marks one that the problem does not have. Elements that do not exist read as zero.
 template <class Type, int SLOT, Access ACCESS> struct Operand {
     using T = Type;
     // A pack as it is kept in registers.
     using Words = typename WordsOf<sizeof(T) * WIDTH>::Type;
-    static constexpr bool PRESENT = SLOT >= 0, PACKED = ACCESS == Access::Packed;
+    static constexpr bool PRESENT = SLOT >= 0, PACKED = ACCESS == Access::Packed, BROADCAST = ACCESS == Access::Broadcast;
     T* first;
     i64 step;
 
     WOOTZ_FN Index offset(const Place& place, int i = 0) const {
         if constexpr (!PRESENT) return 0;
-        else return place.at.of[SLOT] + i * (PACKED ? 1 : ACCESS == Access::Broadcast ? 0 : Index(step));
+        else return place.at.of[SLOT] + i * (PACKED ? 1 : BROADCAST ? 0 : Index(step));
     }
 
     WOOTZ_FN Pack<T, WIDTH> elements(const Place& place) const {
         if constexpr (PACKED || !PRESENT) return bit_cast<Pack<T, WIDTH>>(words(place));
-        else if constexpr (ACCESS == Access::Broadcast) return repeated(place.live ? first[offset(place)] : T{});
+        else if constexpr (BROADCAST) return repeated(place.live ? first[offset(place)] : T{});
         else return one_by_one(place);
     }
 
@@ -81,8 +98,9 @@ template <class Type, int SLOT, Access ACCESS> struct Operand {
     }
 
     template <class To = Number> WOOTZ_FN Pack<To, WIDTH> read(const Place& place, Exactly<To> if_absent = To{}) const {
-        if constexpr (PRESENT) return convert_pack<To>(elements(place));
-        else return repeated(if_absent);
+        if constexpr (!PRESENT) return repeated(if_absent);
+        else if constexpr (PACKED) return unpacked<To, T>(words(place));
+        else return convert_pack<To>(elements(place));
     }
 
     template <class From> WOOTZ_FN void write(const Place& place, const Pack<From, WIDTH>& values) const {
@@ -90,8 +108,10 @@ template <class Type, int SLOT, Access ACCESS> struct Operand {
             Pack<T, WIDTH> pack = convert_pack<T>(values);
             if (PACKED && place.live == WHOLE_PACK) {
                 store_pack(first + offset(place), pack);
+                // Else the compiler shares this store with the last of those below, and takes it apart.
+                if (RAGGED) asm volatile("");
             } else if (RAGGED || !PACKED) {
-                WOOTZ_UNROLL for (int i = 0; i < (ACCESS == Access::Broadcast ? 1 : WIDTH); ++i) {
+                WOOTZ_UNROLL for (int i = 0; i < (BROADCAST ? 1 : WIDTH); ++i) {
                     if (place.has(i)) first[offset(place, i)] = pack[i];
                 }
             }

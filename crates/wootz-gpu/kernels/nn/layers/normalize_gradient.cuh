@@ -8,15 +8,16 @@ struct Statistics {
     Values mean, variance;
 
     WOOTZ_FN Statistics(const Params& params, const Place& place) : mean(params.mean.read(place)), variance(params.variance.read(place)) {}
+    WOOTZ_FN Values factor(const Params& params) const { return inverse_deviation<decltype(params.variance)::BROADCAST>(variance, params.epsilon[0]); }
 };
 
 // `use` sees each member's gradient and normalised input on the way to `dx`.
 template <class Use> WOOTZ_FN void differentiate(const Params& params, const Group& group, const Statistics& own, Use use) {
-    Values factor = inverse_deviation(own.variance, params.epsilon[0]);
+    Values factor = own.factor(params);
     auto normalised = [&](const Member& one) {
         if (STEADY) return (one.a - own.mean) * factor;
         Statistics its(params, one);
-        return (one.a - its.mean) * inverse_deviation(its.variance, params.epsilon[0]);
+        return (one.a - its.mean) * its.factor(params);
     };
     Item<Values, 2> sums;
     if (PHASE == Phase::Finish) {
@@ -29,7 +30,8 @@ template <class Use> WOOTZ_FN void differentiate(const Params& params, const Gro
         if (PHASE == Phase::Part) group.record(params.first, sums[0]), group.record(params.second, sums[1]);
     }
     if (!params.dx.PRESENT) return;
-    Values slope = sums[0] / Number(params.members), level = params.mean.PRESENT ? sums[1] / Number(params.members) : Values{};
+    Number share = 1 / Number(params.members);
+    Values slope = sums[0] * share, level = params.mean.PRESENT ? sums[1] * share : Values{};
     group.for_each([&](const Member& one) {
         Values x = normalised(one);
         params.dx.write(one, (one.b * params.scale.read(one, 1) - level - x * slope) * factor);

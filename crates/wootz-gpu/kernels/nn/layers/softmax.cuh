@@ -5,7 +5,7 @@ namespace wootz {
 
 // Keeps a part of a row that is all -inf from giving NaN.
 WOOTZ_FN Values shift_for(const Values& greatest) {
-    return each_of(greatest, [](Number x) { return x == Highest::identity() ? 0 : x; });
+    return each_of<ONE_GROUP>(greatest, [](Number x) { return x == Highest::identity() ? 0 : x; });
 }
 
 WOOTZ_ARRAY_KERNEL(wootz_softmax, BLOCKS) {
@@ -21,7 +21,7 @@ WOOTZ_ARRAY_KERNEL(wootz_softmax, BLOCKS) {
         group.record(params.centre, greatest), group.record(params.spread, sum);
     }
     if (!params.y.PRESENT) return;
-    Values shift = shift_for(greatest), last = each_of(sum, [](Number x) { return LOG ? op::log(x) : 1 / x; });
+    Values shift = shift_for(greatest), last = each_of<ONE_GROUP>(sum, [](Number x) { return LOG ? op::log(x) : 1 / x; });
     group.for_each([&](const Member& one) { params.y.write(one, LOG ? one.a - shift - last : exponential(one.a - shift) * last); });
 }
 

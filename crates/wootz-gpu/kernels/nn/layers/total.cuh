@@ -11,8 +11,8 @@ WOOTZ_ARRAY_KERNEL(wootz_total, BLOCKS) {
         WOOTZ_UNROLL for (int i = 0; i < SUMS; ++i) terms[i] = (i == 0 ? one.a : one.b) * params.scale.read(one, 1);
         return terms;
     });
-    group.record(params.first, sums[0] / Number(params.divisor));
-    group.record(params.second, sums[SUMS - 1] / Number(params.divisor));
+    group.record(params.first, divided<ONE_GROUP>(sums[0], params.divisor));
+    group.record(params.second, divided<ONE_GROUP>(sums[SUMS - 1], params.divisor));
 }
 
 }  // namespace wootz

@@ -2,10 +2,10 @@
 
 use wootz_core::nn::{Pool, PoolAxis, PoolKind, Resample, Role, Sampling, Window};
 use wootz_core::tensor::Mode;
-use wootz_core::{DType, Result};
+use wootz_core::{BinaryOp, DType, Expr, Result};
 
 use super::loops::{Nest, PACK_BYTES};
-use super::tensor::{Tensor, axes_where, count};
+use super::tensor::{Tensor, axes_where};
 use super::{Recipe, THREADS, sums};
 use crate::steps::call::Call;
 
@@ -140,11 +140,11 @@ fn global_divisor(Pool { kind, axes }: &Pool, sides: &Sides) -> Option<usize> {
             (window.before, window.dilation, extents) == (0, 1, [size, 1])
         }
     };
-    let is_global = !sides.is_gradient && axes.iter().enumerate().all(covers);
+    let is_global = axes.iter().enumerate().all(covers);
     match *kind {
         PoolKind::Max => None,
         PoolKind::DividedBy(divisor) => isize::try_from(divisor).is_ok().then_some(divisor),
-        _ => Some(count(&sides.from.shape, !0 << LEADING)),
+        _ => Some((0..axes.len()).map(|axis| sides.extents(axis)[0]).product()),
     }
     .filter(|_| is_global)
 }
@@ -152,6 +152,10 @@ fn global_divisor(Pool { kind, axes }: &Pool, sides: &Sides) -> Option<usize> {
 pub(in crate::nn) fn pool(recipe: &mut Recipe<'_>, options: &Pool) -> Result<()> {
     let sides = Sides::new(recipe);
     if let Some(divisor) = global_divisor(options, &sides) {
+        if sides.is_gradient {
+            let share = Expr::Input(0).binary(BinaryOp::Mul, Expr::constant(1.0 / divisor as f64));
+            return recipe.map(share, &[&sides.from], &sides.to);
+        }
         let spatial = axes_where(sides.from.shape.len(), |axis| axis >= LEADING);
         sums::average(recipe, &sides.from, spatial, divisor, &sides.to);
         return Ok(());
@@ -162,10 +166,9 @@ pub(in crate::nn) fn pool(recipe: &mut Recipe<'_>, options: &Pool) -> Result<()>
         PoolKind::PaddedAverage => ("Counted::Padding", 1),
         PoolKind::DividedBy(divisor) => ("Counted::Nothing", divisor),
     };
-    let widths = sides.widths(recipe.find(Role::Indices).is_some());
-    let choices = [true, false].map(|spans_last| widths.map(|width| (width, spans_last)));
-    let (width, spans_last) =
-        recipe.choose(choices[..1 + usize::from(sides.is_gradient)].as_flattened());
+    let [best, next, last] = sides.widths(recipe.find(Role::Indices).is_some());
+    let third = if sides.is_gradient { (best, false) } else { (last, true) };
+    let (width, spans_last) = recipe.choose(&[(best, true), (next, true), third]);
     let (mut taps_left, mut places_left) = (MOST_UNROLLED_TAPS, MOST_OWN_PLACES);
     let mut axes = vec![Links::default(); options.axes.len()];
     for (index, links) in axes.iter_mut().enumerate().rev() {

@@ -16,6 +16,8 @@ const LINE_BYTES: usize = 128;
 const SHORTEST_RAGGED: usize = 32;
 /// The packs that a thread has in flight while it streams.
 const BATCH: usize = 4;
+/// The threads of a block that holds a part, and the packs of each. Few warps have little to join.
+pub(super) const PART_SHAPES: [(usize, usize); 3] = [(128, 16), (256, 8), (128, 8)];
 
 /// A group that fits in a block is done `Whole`. Otherwise each `Part` is folded, their results are
 /// `Join`ed in a fixed order, and the map is the `Finish`.
@@ -133,11 +135,10 @@ impl Groups {
 
     /// The ways in which a block can hold whole groups, the best first.
     pub fn whole(&self, target: &Target) -> Vec<Tiling> {
-        let in_registers =
-            [(4, 256), (2, 512), (8, 256)].into_iter().filter_map(|(items, threads)| {
-                Some(self.tiling(Hold::Registers, items, threads))
-                    .filter(|tiling| tiling.items <= items)
-            });
+        let in_registers = [(4, 256), (2, 512)].into_iter().filter_map(|(items, threads)| {
+            let items = if self.pack_bytes() < 8 { 2 * items } else { items };
+            Some(self.tiling(Hold::Registers, items, threads)).filter(|one| one.items <= items)
+        });
         let fits = |tiling: &Tiling| {
             // Two sums of 8 bytes for each group in each warp, and the gap before the dynamic part.
             let groups = if self.packs_kept { self.across * self.nest.width } else { 1 };
@@ -146,8 +147,6 @@ impl Groups {
         };
         let in_shared = [8, 4].map(|items| self.tiling(Hold::Shared, items, 512));
         let mut all = Vec::from_iter(in_registers.chain(in_shared.into_iter().filter(fits)));
-        // Many packs in registers leave room for too few blocks.
-        all.sort_by_key(|one| one.hold == Hold::Registers && one.items * one.threads > 4 * 256);
         all.dedup();
         all
     }
@@ -165,10 +164,10 @@ impl Groups {
         [(elements, 512), (elements / 2, 1024)].into_iter().filter_map(tiling).collect()
     }
 
-    /// Each block holds a part of its groups, for several folds.
-    pub fn held_parts(&self) -> Tiling {
-        let tiling = self.tiling(Hold::Shared, 8, THREADS);
-        let items = tiling.items.min(8 * PACK_BYTES / self.pack_bytes()).min(32);
+    /// Each block holds a part of its groups, for several folds. The shape is one of `PART_SHAPES`.
+    pub fn held_parts(&self, (threads, items): (usize, usize)) -> Tiling {
+        let tiling = self.tiling(Hold::Shared, items, threads);
+        let items = tiling.items.min(items * PACK_BYTES / self.pack_bytes()).min(64);
         Tiling { items, chunk: items * tiling.lanes, ..tiling }
     }
 

@@ -3,7 +3,7 @@
 use wootz_core::Result;
 use wootz_core::nn::{Normalization, Role};
 
-use super::groups::{Groups, Phase, interleaved};
+use super::groups::{Groups, PART_SHAPES, Phase, interleaved};
 use super::tensor::{Axes, Tensor, collapsed, count};
 use super::{Recipe, THREADS};
 use crate::steps::call::Call;
@@ -47,17 +47,17 @@ fn fold_and_map(recipe: &mut Recipe<'_>, call: Call, folded: Axes, has_centre: b
         return groups.launch(recipe, call, Phase::Whole, tiling);
     }
 
-    let within = folded & !apart;
+    let (within, shape) = (folded & !apart, recipe.choose(&PART_SHAPES));
     let parts_into = |[spread, centre, counts]: &[Tensor; 3]| {
         let results = [Some(spread), has_centre.then_some(centre), Some(counts)];
         Groups::new(&x.shape, within, &operands(data, results, [None; 3]))
     };
     let partials = recipe.partials(&collapsed(&x.shape, within), &x, |partials| {
         let parts = parts_into(partials);
-        parts.splits(parts.held_parts())
+        parts.splits(parts.held_parts(shape))
     });
     let parts = parts_into(&partials);
-    let tiling = parts.held_parts();
+    let tiling = parts.held_parts(shape);
     parts.launch(recipe, call.clone(), Phase::Part, tiling);
 
     let [spread, centre] = recipe.totals(&collapsed(&x.shape, folded), &x);

@@ -134,12 +134,25 @@ impl Recipe<'_> {
     }
 
     pub(super) fn fill_with_zeros(&mut self, output: &Tensor) -> Result<()> {
-        let (layout, rank) = (Layout::new(&output.shape, &output.strides)?, output.shape.len());
-        let operand = tensor::Operand::new(output.dtype, layout, (0..rank as u32).map(Label))
-            .aligned_to(output.alignment);
-        let zero = Formula::Map { value: Expr::constant(0.0) };
-        let problem = TensorProblem::new(Vec::new(), operand, zero, Precision::Full)?;
-        self.nest(Problem::Tensor(problem), Vec::new(), vec![output.address]);
+        self.map(Expr::constant(0.0), &[], output)
+    }
+
+    /// Has the map engine work out each element. The inputs are broadcast.
+    pub(super) fn map(&mut self, value: Expr, inputs: &[&Tensor], output: &Tensor) -> Result<()> {
+        let operand = |one: &Tensor| -> Result<_> {
+            let (layout, rank) = (Layout::new(&output.shape, &one.strides)?, output.shape.len());
+            let labels = (0..rank as u32).map(Label);
+            Ok(tensor::Operand::new(one.dtype, layout, labels).aligned_to(one.alignment))
+        };
+        let operands = inputs.iter().map(|input| operand(input)).collect::<Result<_>>()?;
+        let problem = TensorProblem::new(
+            operands,
+            operand(output)?,
+            Formula::Map { value },
+            Precision::Full,
+        )?;
+        let addresses = inputs.iter().map(|input| input.address).collect();
+        self.nest(Problem::Tensor(problem), addresses, vec![output.address]);
         Ok(())
     }
 }
