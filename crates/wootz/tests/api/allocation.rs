@@ -85,3 +85,31 @@ fn a_repeated_array_call_allocates_nothing() {
         assert_eq!(second, 0, "{plan}");
     }
 }
+
+#[cfg(feature = "nn")]
+#[test]
+fn a_repeated_layer_allocates_nothing() {
+    use wootz::nn::{Operation, RunOptions};
+
+    let device = Device::cpu_with(CpuOptions::new().threads(1)).unwrap();
+    let stream = device.stream();
+    let x = Array::filled(F32, &[8, 8, 8, 8], 1.0).upload(stream);
+    for (operation, count) in [
+        (Operation::convolution(), 2),
+        (Operation::attention().with_dropout(0.5).seed(1, 2), 3),
+        (Operation::group_norm(2, 1e-5), 1),
+        (Operation::cross_entropy(), 2),
+    ] {
+        let inputs = vec![x.view(); count];
+        let plan = operation.plan(&device, &inputs).unwrap();
+        let mut y = Tensor::zeros(stream, &plan.outputs()[0]).unwrap();
+        let mut workspace = Workspace::new(stream, plan.workspace_size()).unwrap();
+        let [_first, second] = [(); 2].map(|()| {
+            let (before, options) =
+                (ALLOCATIONS.get(), RunOptions::new().workspace(&mut workspace));
+            operation.run_with(stream, &inputs, &mut [y.view_mut()], options).unwrap();
+            ALLOCATIONS.get() - before
+        });
+        assert_eq!(second, 0, "{plan}");
+    }
+}

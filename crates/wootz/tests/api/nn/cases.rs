@@ -7,8 +7,8 @@ use wootz::nn::{Cell, Direction, Operation};
 use super::{assert_near, floats, of, ones, random, run, run_all};
 use crate::support::{Array, Rig, assert_refused};
 
-on_devices!(groups_read_their_own_channels: reference, emulator, gpu);
-on_devices!(a_small_convolution_of_a_batch: emulator, gpu);
+on_devices!(groups_read_their_own_channels: reference, cpu, emulator, gpu);
+on_devices!(a_small_convolution_of_a_batch: cpu, emulator, gpu);
 on_layer_devices!(
     a_dilated_depthwise_convolution,
     a_transposed_convolution_with_unequal_axes,

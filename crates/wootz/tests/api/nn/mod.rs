@@ -4,7 +4,7 @@
 /// The emulator is left out, since it takes a second to compile each of these layers' many kernels.
 macro_rules! on_layer_devices {
     ($($test:ident),* $(,)?) => {
-        $(on_devices!($test: reference);)*
+        $(on_devices!($test: reference, cpu, gpu);)*
     };
 }
 

@@ -6,7 +6,7 @@ use wootz::nn::{Cell, Interpolation, Operation, PadMode};
 use super::{of, ones, try_run};
 use crate::support::{Array, Rig, assert_refused};
 
-on_devices!(an_embedding_refuses_a_bad_index: reference);
+on_devices!(an_embedding_refuses_a_bad_index: reference, cpu, emulator, gpu);
 on_layer_devices!(targets_and_lengths_are_checked);
 
 fn an_embedding_refuses_a_bad_index(rig: &Rig) {
@@ -44,7 +44,7 @@ fn targets_and_lengths_are_checked(rig: &Rig) {
 
 #[test]
 fn misfits_are_named() {
-    let rig = Rig::reference().unwrap();
+    let rig = Rig::cpu().unwrap();
     let (x, w, convolution) = (&[1, 4, 5][..], &[2, 4, 3][..], Operation::convolution);
     for (layer, shapes, message) in [
         (convolution().ceil(), &[x, w][..], "the option ceil does not suit this convolution"),
