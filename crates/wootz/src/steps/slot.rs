@@ -42,7 +42,7 @@ impl Slot {
         let skipped = if layout.is_empty() { 0 } else { range.start as isize };
         let bytes = skipped * layout.strides()[axis] * self.dtype.size() as isize;
         let alignment = 1 << (self.alignment | bytes.unsigned_abs()).trailing_zeros();
-        let place = Place(self.place.0, self.place.1 + bytes);
+        let place = Place(self.place.0, self.place.1.wrapping_add(bytes));
         Ok(Self { place, dtype: self.dtype, layout, alignment })
     }
 
