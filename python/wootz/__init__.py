@@ -7,6 +7,7 @@ array([3., 4.])
 array([1, 3, 2, 9])
 """
 
+from . import nn
 from ._algorithm import Cpp, workspace_size
 from ._axes import tensordot, transpose
 from ._elementwise import adjacent_difference, copy_ranges, for_each, transform
@@ -52,6 +53,7 @@ __all__ = [
     "matmul",
     "merge",
     "merge_by_key",
+    "nn",
     "partition",
     "partition3",
     "plan",

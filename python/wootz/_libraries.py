@@ -158,11 +158,13 @@ class CuPy(Library):
         return int(self.cupy.cuda.get_current_stream(ordinal).ptr)
 
     def allocator(self, like: Any, shape: Shape, strides: Shape, dtype: str) -> Callable[[], Any]:
-        ordinal, order = like.device.id, "F" if strides[:1] < strides[-1:] else "C"
+        ordinal, order = like.device.id, sorted(range(len(shape)), key=lambda axis: -strides[axis])
+        stored, back = [shape[axis] for axis in order], np.argsort(order).tolist()
 
         def allocate() -> Any:
             with self.cupy.cuda.Device(ordinal):
-                return self.cupy.empty(shape, dtype, order)
+                array = self.cupy.empty(stored, dtype)
+            return array if order == sorted(order) else array.transpose(back)
 
         return allocate
 

@@ -6,6 +6,8 @@ _Optimize: TypeAlias = bool | str | Sequence[Any]
 
 __all__ = [
     "Algorithm",
+    "Layer",
+    "Packs",
     "Plan",
     "__version__",
     "describe",
@@ -34,6 +36,23 @@ class Algorithm:
         /,
     ) -> tuple[Any, ...]: ...
     def workspace_size(self, inputs: tuple[Any, ...], out: tuple[Any, ...] | None, /) -> int: ...
+
+@final
+class Layer:
+    def __new__(cls, name: str, /, *arguments: Any, **options: Any) -> Layer: ...
+    def for_gradient(self) -> Layer: ...
+    def gradient(self, positions: Sequence[int], /) -> Layer: ...
+    def run(
+        self,
+        inputs: tuple[Any, ...],
+        out: tuple[Any, ...] | None = None,
+        seed: tuple[int, int] | None = None,
+        packs: Packs | None = None,
+        /,
+    ) -> tuple[Any, ...]: ...
+
+@final
+class Packs: ...
 
 @final
 class Plan:

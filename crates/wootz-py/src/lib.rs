@@ -3,7 +3,7 @@
 //! A function parses its `arguments`, reads each operand as an `array` (from `ndarray`'s struct, or
 //! through `dlpack` and the array's `library`), and hands them to `call`, which plans and runs.
 //! A call that repeats a `recent` one skips all that. Scans, sorts and their kin are written in
-//! Python over one class, `algorithm`.
+//! Python over one class, `algorithm`, and `wootz.nn` over another, `layer`.
 
 mod algorithm;
 mod arguments;
@@ -13,6 +13,7 @@ mod devices;
 mod dlpack;
 mod error;
 mod functions;
+mod layer;
 mod library;
 mod ndarray;
 mod plan;
@@ -33,6 +34,8 @@ mod _wootz {
     use crate::devices::{devices, get_num_threads, set_num_threads};
     #[pymodule_export]
     use crate::functions::{matmul, reduce};
+    #[pymodule_export]
+    use crate::layer::{Layer, Packs};
     #[pymodule_export]
     use crate::plan::{Plan, plan};
 

@@ -93,18 +93,17 @@ pub fn array_or_scalar(array: Bound<'_, PyAny>) -> PyResult<Bound<'_, PyAny>> {
 /// A new array for a packed spec, and its first element.
 #[inline]
 pub fn empty<'py>(py: Python<'py>, spec: &Spec) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
-    let (dtype, shape) = (spec.dtype(), spec.shape());
-    let reversed = matches!(spec.layout().strides(), [first, .., last] if first < last);
+    let (dtype, shape, strides) = (spec.dtype(), spec.shape(), spec.layout().strides());
     let size = spec.layout().len() * dtype.size();
     // SAFETY: a layout's size fits in `isize`, with room to spare. An array over `aligned` lies
     // within `buffer`, and takes over its reference before anything else sees it.
     unsafe {
         if size < ALIGNED_FROM {
-            return new_array(py, dtype, shape, reversed, null_mut());
+            return new_array(py, dtype, shape, strides, null_mut());
         }
-        let (buffer, start) = new_array(py, DType::U8, &[size + CACHE_LINE], false, null_mut())?;
+        let (buffer, start) = new_array(py, DType::U8, &[size + CACHE_LINE], &[1], null_mut())?;
         let aligned = start.map_addr(|address| address.next_multiple_of(CACHE_LINE));
-        let (array, _) = new_array(py, dtype, shape, reversed, aligned)?;
+        let (array, _) = new_array(py, dtype, shape, strides, aligned)?;
         match PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_ptr().cast(), buffer.into_ptr()) {
             0 => Ok((array, aligned)),
             _ => Err(PyErr::fetch(py)),
@@ -115,16 +114,22 @@ pub fn empty<'py>(py: Python<'py>, spec: &Spec) -> PyResult<(Bound<'py, PyAny>, 
 /// A packed array over `data`, or over memory of its own if that is null, and its first element.
 ///
 /// # Safety
-/// Each extent fits in `isize`. Unless it is null, `data` holds the elements while the array lives.
+/// Each extent fits in `isize`, and the strides are packed. Unless it is null, `data` holds the
+/// elements while the array lives.
 #[inline]
 unsafe fn new_array<'py>(
     py: Python<'py>,
     dtype: DType,
     shape: &[usize],
-    column_major: bool,
+    strides: &[isize],
     data: *mut u8,
 ) -> PyResult<(Bound<'py, PyAny>, *mut u8)> {
     let descriptor = descriptor_of(py, dtype)?.clone();
+    // NumPy works out the strides of C and Fortran order itself.
+    let is_permuted = !strides.is_sorted() && !strides.iter().rev().is_sorted();
+    let in_bytes = strides.iter().map(|stride| stride * dtype.size() as isize);
+    let mut permuted = is_permuted.then(|| in_bytes.collect::<Vec<_>>());
+    let column_major = !is_permuted && strides.first() < strides.last();
     let order = if column_major { NPY_ARRAY_F_CONTIGUOUS } else { 0 };
     // With no data, any flag at all asks for Fortran order.
     let access = if data.is_null() { 0 } else { NPY_ARRAY_WRITEABLE };
@@ -136,7 +141,7 @@ unsafe fn new_array<'py>(
             descriptor.into_dtype_ptr(),
             shape.len() as c_int,
             shape.as_ptr().cast_mut().cast(),
-            null_mut(),
+            permuted.as_mut().map_or(null_mut(), Vec::as_mut_ptr),
             data.cast(),
             order | access,
             null_mut(),

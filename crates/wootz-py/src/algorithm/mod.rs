@@ -1,14 +1,16 @@
 //! `wootz::array`, as one class that the package's functions are written over.
 
-mod operands;
-mod options;
-mod run;
+pub mod operands;
+pub mod options;
+pub mod run;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use wootz::array::Operation;
+use wootz::array::{Operation, Plan, RunOptions};
+use wootz::{Stream, View, ViewMut, Workspace};
 
 use self::operands::{Operands, to_array};
+use self::run::{Work, forward_to_plan};
 use crate::arguments::Keyword;
 use crate::devices::Place;
 
@@ -63,6 +65,22 @@ impl Algorithm {
         let mut operands = Operands::default();
         let queue = operands.read(inputs, self.hosted, out, None)?;
         run::workspace_size(&self.operation, &queue, &operands)
+    }
+}
+
+impl Work for Operation {
+    forward_to_plan!(Plan, |operation| operation);
+
+    fn launch(
+        &self,
+        plan: &Plan,
+        stream: &Stream,
+        inputs: &[View<'_>],
+        outputs: &mut [ViewMut<'_>],
+        workspace: Option<&mut Workspace>,
+    ) -> wootz::Result<()> {
+        let options = workspace.into_iter().fold(RunOptions::new(), RunOptions::workspace);
+        plan.run_with(stream, inputs, outputs, options.filling_gaps())
     }
 }
 

@@ -91,7 +91,7 @@ pub fn with_option(
     })
 }
 
-fn axis(value: &Bound<'_, PyAny>) -> PyResult<isize> {
+pub fn axis(value: &Bound<'_, PyAny>) -> PyResult<isize> {
     value.extract().map_err(|error: PyErr| {
         match error.is_instance_of::<PyOverflowError>(value.py()) {
             true => value_error!("axis {value} is out of bounds"),

@@ -1,11 +1,10 @@
-//! Plans an array operation, finds memory for its outputs and its scratch, and runs it.
+//! Plans an array operation or a layer, finds memory for its outputs and its scratch, and runs it.
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use smallvec::SmallVec;
-use wootz::array::{Operation, Plan, RunOptions};
-use wootz::{Error, Layout, Spec, View, ViewMut, Workspace};
+use wootz::{Device, Error, Layout, Spec, Stream, View, ViewMut, Workspace};
 
 use super::operands::{Given, Operands};
 use crate::array::Array;
@@ -21,6 +20,72 @@ const WORKSPACE_ALIGNMENT: usize = 64;
 
 type Views<'a> = SmallVec<[View<'a>; 3]>;
 
+/// An operation with several outputs. Each function is the operation's or the plan's of that name.
+pub trait Work: Sync {
+    type Plan: Send + Sync;
+
+    fn plan(&self, device: &Device, inputs: &[View<'_>]) -> wootz::Result<Self::Plan>;
+    fn plan_into(
+        &self,
+        device: &Device,
+        inputs: &[View<'_>],
+        outputs: &[impl AsRef<Spec>],
+    ) -> wootz::Result<Self::Plan>;
+    fn outputs(plan: &Self::Plan) -> &[Spec];
+    fn workspace_size(plan: &Self::Plan) -> usize;
+    fn bytes(plan: &Self::Plan) -> usize;
+    fn suits(plan: &Self::Plan, outputs: &[ViewMut<'_>]) -> bool;
+    /// Whether `check_overlap` passes.
+    fn is_clear(plan: &Self::Plan, inputs: &[View<'_>], at: usize, output: &ViewMut<'_>) -> bool;
+    /// Queues a run.
+    fn launch(
+        &self,
+        plan: &Self::Plan,
+        stream: &Stream,
+        inputs: &[View<'_>],
+        outputs: &mut [ViewMut<'_>],
+        workspace: Option<&mut Workspace>,
+    ) -> wootz::Result<()>;
+}
+
+/// All of [`Work`] but `launch`, given the plan's type and the way to the operation.
+macro_rules! forward_to_plan {
+    ($plan:ty, |$this:ident| $operation:expr) => {
+        type Plan = $plan;
+
+        fn plan(&self, device: &wootz::Device, inputs: &[View<'_>]) -> wootz::Result<$plan> {
+            let $this = self;
+            $operation.plan(device, inputs)
+        }
+        fn plan_into(
+            &self,
+            device: &wootz::Device,
+            inputs: &[View<'_>],
+            outputs: &[impl AsRef<wootz::Spec>],
+        ) -> wootz::Result<$plan> {
+            let $this = self;
+            $operation.plan_into(device, inputs, outputs)
+        }
+        fn outputs(plan: &$plan) -> &[wootz::Spec] {
+            plan.outputs()
+        }
+        fn workspace_size(plan: &$plan) -> usize {
+            plan.workspace_size()
+        }
+        fn bytes(plan: &$plan) -> usize {
+            plan.bytes()
+        }
+        fn suits(plan: &$plan, outputs: &[ViewMut<'_>]) -> bool {
+            plan.suits(outputs)
+        }
+        fn is_clear(plan: &$plan, inputs: &[View<'_>], at: usize, output: &ViewMut<'_>) -> bool {
+            plan.check_overlap(inputs, at, output).is_ok()
+        }
+    };
+}
+
+pub(crate) use forward_to_plan;
+
 /// Where an output is written.
 enum Output<'a, 'py> {
     Direct(&'a Given<'py>),
@@ -33,17 +98,17 @@ enum Output<'a, 'py> {
     Count(Array<'py>),
 }
 
-pub fn workspace_size(
-    operation: &Operation,
+pub fn workspace_size<W: Work>(
+    operation: &W,
     queue: &Queue<'_>,
     operands: &Operands<'_>,
 ) -> PyResult<usize> {
-    let size = plan(operation, queue, &views(operands, queue)?, operands)?.workspace_size();
+    let size = W::workspace_size(&plan(operation, queue, &views(operands, queue)?, operands)?);
     Ok(if size == 0 { 0 } else { size.saturating_add(WORKSPACE_ALIGNMENT - 1) })
 }
 
-pub fn run<'py>(
-    operation: &Operation,
+pub fn run<'py, W: Work>(
+    operation: &W,
     queue: &Queue<'py>,
     operands: &Operands<'py>,
     reads_count: bool,
@@ -52,13 +117,13 @@ pub fn run<'py>(
     let mut plan = plan(operation, queue, &inputs, operands)?;
 
     let mut outputs = SmallVec::<[Output<'_, 'py>; 2]>::new();
-    for (position, spec) in plan.outputs().iter().enumerate() {
+    for (position, spec) in W::outputs(&plan).iter().enumerate() {
         outputs.push(match operands.outputs.get(position).and_then(Option::as_ref) {
             Some(given) => {
                 let view = given.array.view_mut(&queue.stream)?;
-                Output::given(given, plan.check_overlap(&inputs, position, &view).is_ok())?
+                Output::given(given, W::is_clear(&plan, &inputs, position, &view))?
             }
-            None if reads_count && position + 1 == plan.outputs().len() => {
+            None if reads_count && position + 1 == W::outputs(&plan).len() => {
                 Output::Count(lead.scratch_like(spec)?)
             }
             None => match lead.empty_like(spec)? {
@@ -71,22 +136,18 @@ pub fn run<'py>(
     for output in &outputs {
         targets.push(output.view_mut(queue)?);
     }
-    if !plan.suits(&targets) {
+    if !W::suits(&plan, &targets) {
         plan = planning(queue, || operation.plan_into(queue.device, &inputs, &targets))?;
     }
 
     let (mut workspace, _memory) = match &operands.workspace {
         Some(given) => (Some(borrow_workspace(queue, given, &inputs, &targets)?), None),
-        None => queue.workspace(lead, plan.workspace_size())?.unzip(),
+        None => queue.workspace(lead, W::workspace_size(&plan))?.unzip(),
     };
     let (stream, waits) = (&*queue.stream, queue.waits);
-    let brief = queue.place == Place::Cpu && plan.bytes() < BRIEF_BYTES;
+    let brief = queue.place == Place::Cpu && W::bytes(&plan) < BRIEF_BYTES;
     let queued = queue.release_unless(brief, || {
-        let mut options = RunOptions::new().filling_gaps();
-        if let Some(workspace) = &mut workspace {
-            options = options.workspace(workspace);
-        }
-        plan.run_with(stream, &inputs, &mut targets, options)?;
+        operation.launch(&plan, stream, &inputs, &mut targets, workspace.as_mut())?;
         if waits { stream.synchronize() } else { Ok(()) }
     });
     queued.or_raise()?;
@@ -100,12 +161,12 @@ fn views<'a>(operands: &'a Operands<'_>, queue: &'a Queue<'_>) -> PyResult<Views
 }
 
 /// A plan for the given outputs, which chooses the others.
-fn plan(
-    operation: &Operation,
+fn plan<W: Work>(
+    operation: &W,
     queue: &Queue<'_>,
     inputs: &[View<'_>],
     operands: &Operands<'_>,
-) -> PyResult<Plan> {
+) -> PyResult<W::Plan> {
     let (device, given) = (queue.device, &operands.outputs);
     let choose = || planning(queue, || operation.plan(device, inputs));
     if given.is_empty() {
@@ -114,7 +175,7 @@ fn plan(
     let chosen = given.iter().any(Option::is_none).then(choose).transpose()?;
     let mut specs = SmallVec::<[Spec; 2]>::new();
     for (position, given) in given.iter().enumerate() {
-        let chosen = chosen.as_ref().and_then(|plan| plan.outputs().get(position));
+        let chosen = chosen.as_ref().and_then(|plan| W::outputs(plan).get(position));
         specs.push(match (given, chosen) {
             (Some(given), _) => given.array.view(&queue.stream)?.spec().clone(),
             (None, Some(chosen)) => chosen.clone(),
@@ -127,7 +188,7 @@ fn plan(
 }
 
 /// The user's C++ is an argument, so its failure to compile is a bad value.
-fn planning(
+fn planning<Plan: Send>(
     queue: &Queue<'_>,
     plan: impl FnOnce() -> wootz::Result<Plan> + Send,
 ) -> PyResult<Plan> {

@@ -106,6 +106,23 @@ impl Plan {
         program.steps.iter().try_for_each(|step| unsafe { self.queue(step, stream, &memory) })
     }
 
+    /// Whether a run would take these outputs.
+    #[doc(hidden)]
+    pub fn suits(&self, outputs: &[ViewMut<'_>]) -> bool {
+        self.device.suits(outputs, self.outputs())
+    }
+
+    /// Fails if a run would refuse the output at `position` for overlapping an input.
+    #[doc(hidden)]
+    pub fn check_overlap(
+        &self,
+        inputs: &[View<'_>],
+        position: usize,
+        output: &ViewMut<'_>,
+    ) -> Result<()> {
+        self.program.check_overlap(inputs, position, output)
+    }
+
     fn scalars(&self, step: &Step) -> Result<SmallVec<[Scalar; 4]>> {
         /// An odd number with mixed bits, which keeps the keys of a run's several draws apart.
         const KEY_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
