@@ -174,7 +174,8 @@ impl Kernels {
 
     /// [`Layout::Strided`] kernels whose 32-bit lanes mean what `P` takes them for. They take no
     /// addend, and an `alpha` of one.
-    pub fn for_words<S: Simd, P: Product<S::F32>, const VECTORS: usize, const COLUMNS: usize>() -> Self {
+    pub fn for_words<S: Simd, P: Product<S::F32>, const VECTORS: usize, const COLUMNS: usize>()
+    -> Self {
         Self(table!(|V, N| V <= VECTORS && N <= COLUMNS => real::<S, f32, P, V, N, STRIDED>))
     }
 
@@ -311,7 +312,9 @@ unsafe fn multiply<X: Vector, P: Product<X>, const V: usize, const N: usize, con
                 let factor = X::splat(column.cast::<X::Scalar>().read_unaligned());
                 for i in 0..V {
                     sums[j][i] = match LAYOUT {
-                        LANEWISE => load(column.add(i * size_of::<X>()), i).mul_add(vectors[i], sums[j][i]),
+                        LANEWISE => {
+                            load(column.add(i * size_of::<X>()), i).mul_add(vectors[i], sums[j][i])
+                        }
                         _ => P::add_to(sums[j][i], vectors[i], factor),
                     };
                 }

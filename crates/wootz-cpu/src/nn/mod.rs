@@ -1,6 +1,7 @@
 //! Neural-network primitives on the host.
 
 mod attention;
+mod convolution;
 mod ctc;
 mod dropout;
 mod layer;
@@ -15,7 +16,7 @@ mod view;
 mod wide;
 
 use wootz_core::nn::{NnProblem, PoolKind, Primitive, Sampling};
-use wootz_core::{Arithmetic, DType, Error, Executable, PlanOptions, Result};
+use wootz_core::{Arithmetic, DType, Executable, PlanOptions, Result};
 
 use self::layer::Layer;
 use self::spatial::{Blend, Maximum, MaximumGradient, Nearest};
@@ -28,10 +29,7 @@ pub(crate) fn plan(
     _options: &PlanOptions,
 ) -> Result<Box<dyn Executable>> {
     match problem.primitive() {
-        Primitive::Convolution(_) => {
-            Err(Error::Unavailable("the CPU has no convolution yet".into()))
-        }
-
+        Primitive::Convolution(options) => Ok(convolution::plan(machine, problem, options)),
         _ => layer::plan(machine, problem, &|| match problem.arithmetic() {
             Arithmetic::F64 => choose::<f64>(machine, problem),
             _ => choose::<f32>(machine, problem),

@@ -1,4 +1,4 @@
-//! Every primitive but convolution against the reference.
+//! Every primitive against the reference.
 
 use fastrand::Rng;
 use wootz_core::DType::{Bf16, Bool, F32, F64};
@@ -29,6 +29,11 @@ fn check_random(kinds: &[Kind]) {
 #[test]
 fn random_norms_and_softmaxes_match_the_reference() {
     check_random(&[Kind::Normalize, Kind::NormalizeGradient, Kind::Softmax, Kind::SoftmaxGradient]);
+}
+
+#[test]
+fn random_convolutions_match_the_reference() {
+    check_random(&[Kind::Convolution, Kind::DataGradient, Kind::WeightGradient, Kind::Quantized]);
 }
 
 #[test]
@@ -84,8 +89,13 @@ fn larger() -> impl Iterator<Item = NnProblem> {
 
 #[test]
 fn larger_problems_give_the_same_bits_on_any_number_of_threads() {
+    check_on_any_threads(larger());
+}
+
+/// Each problem, on the next instruction set, is right and has the same bits on 1 and 3 threads.
+pub(super) fn check_on_any_threads(problems: impl Iterator<Item = NnProblem>) {
     let isas = Vec::from_iter(Isa::available());
-    for (problem, &isa) in larger().zip(isas.iter().rev().cycle()) {
+    for (problem, &isa) in problems.zip(isas.iter().rev().cycle()) {
         let inputs = Inputs::new(&problem, Data::Uniform, 7);
         let [one, several] = [1, 3].map(|threads| {
             let outputs = nn::run(&cpu(isa, threads, TYPICAL), &problem, &inputs).unwrap();

@@ -27,13 +27,20 @@ struct Quads;
 
 impl kernel::Product<<Portable as Simd>::F32> for Quads {
     #[inline(always)]
-    unsafe fn add_to(sum: <Portable as Simd>::F32, left: <Portable as Simd>::F32, right: <Portable as Simd>::F32) -> <Portable as Simd>::F32 {
+    unsafe fn add_to(
+        sum: <Portable as Simd>::F32,
+        left: <Portable as Simd>::F32,
+        right: <Portable as Simd>::F32,
+    ) -> <Portable as Simd>::F32 {
         // SAFETY: every type here is 16 bytes, of which any pattern is valid.
         unsafe {
-            let (sum, left, right): ([i32; 4], [i8; 16], [u8; 16]) = (transmute_copy(&sum), transmute_copy(&left), transmute_copy(&right));
+            let (sum, left, right): ([i32; 4], [i8; 16], [u8; 16]) =
+                (transmute_copy(&sum), transmute_copy(&left), transmute_copy(&right));
             let term = |at: usize| i32::from(left[at]) * i32::from(right[at]);
             let terms = |at: usize| term(at) + term(at + 1) + term(at + 2) + term(at + 3);
-            transmute_copy::<[i32; 4], _>(&from_fn(|lane| sum[lane].wrapping_add(terms(QUAD * lane))))
+            transmute_copy::<[i32; 4], _>(&from_fn(|lane| {
+                sum[lane].wrapping_add(terms(QUAD * lane))
+            }))
         }
     }
 }
@@ -55,8 +62,12 @@ mod x86 {
                     _mm256_srai_epi16::<8>(_mm256_slli_epi16::<8>(left)),
                     _mm256_and_si256(right, _mm256_set1_epi16(0xFF)),
                 );
-                let odd = _mm256_madd_epi16(_mm256_srai_epi16::<8>(left), _mm256_srli_epi16::<8>(right));
-                _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(sum), _mm256_add_epi32(even, odd)))
+                let odd =
+                    _mm256_madd_epi16(_mm256_srai_epi16::<8>(left), _mm256_srli_epi16::<8>(right));
+                _mm256_castsi256_ps(_mm256_add_epi32(
+                    _mm256_castps_si256(sum),
+                    _mm256_add_epi32(even, odd),
+                ))
             }
         }
     }
@@ -138,7 +149,9 @@ impl Zeros {
     pub unsafe fn get(&self, arguments: &Arguments<'_>, [i, j]: [usize; 2]) -> i32 {
         let Some((input, strides)) = self.input else { return 0 };
         // SAFETY: the caller vouches for the index.
-        let byte = unsafe { *arguments.inputs[input].offset(i as isize * strides[0] + j as isize * strides[1]) };
+        let byte = unsafe {
+            *arguments.inputs[input].offset(i as isize * strides[0] + j as isize * strides[1])
+        };
         if self.is_signed { i32::from(byte as i8) } else { i32::from(byte) }
     }
 }
@@ -178,7 +191,12 @@ pub(super) fn centre(isa: Isa, values: &mut [f32], pitch: usize, zeros: &[f32]) 
 /// # Safety
 /// The product is valid and its sums are written, and the processor has `isa`.
 #[inline(always)]
-unsafe fn update_sums(isa: Isa, product: &Product, prepare: impl Fn(usize) -> i32, update: impl Fn(i32, usize, i32) -> i32) {
+unsafe fn update_sums(
+    isa: Isa,
+    product: &Product,
+    prepare: impl Fn(usize) -> i32,
+    update: impl Fn(i32, usize, i32) -> i32,
+) {
     // SAFETY: the caller's promise is passed on.
     with_simd!(isa, S => unsafe {
         vectorised!(S, for column in 0..product.columns {
@@ -200,14 +218,21 @@ unsafe fn update_sums(isa: Isa, product: &Product, prepare: impl Fn(usize) -> i3
 /// As for [`update_sums`], and the sums fit.
 pub(super) unsafe fn to_integers(isa: Isa, product: &Product) {
     // SAFETY: the caller's promise is passed on.
-    unsafe { update_sums(isa, product, |_| 0, |sum, _, _| f32::from_bits(sum as u32).to_int_unchecked()) }
+    unsafe {
+        update_sums(isa, product, |_| 0, |sum, _, _| f32::from_bits(sum as u32).to_int_unchecked())
+    }
 }
 
 /// Takes the zero points out of sums of quads.
 ///
 /// # Safety
 /// As for [`update_sums`]. The product has every step, and its rows are a whole panel.
-pub(super) unsafe fn correct(isa: Isa, product: &Product, source_zero: i32, weight_zeros: &[i32; WIDEST]) {
+pub(super) unsafe fn correct(
+    isa: Isa,
+    product: &Product,
+    source_zero: i32,
+    weight_zeros: &[i32; WIDEST],
+) {
     let is_symmetric = weight_zeros.iter().all(|&zero| zero == 0);
     if is_symmetric && source_zero == 0 {
         return;
@@ -215,19 +240,27 @@ pub(super) unsafe fn correct(isa: Isa, product: &Product, source_zero: i32, weig
     // SAFETY: the totals follow the panel's steps, and the tables lead to quads of the source.
     unsafe {
         let totals = product.rows.cast::<i32>().add(product.steps * product.lanes);
-        let shifts: [i32; WIDEST] = from_fn(|lane| (*totals.add(lane.min(product.lanes - 1))).wrapping_mul(source_zero));
+        let shifts: [i32; WIDEST] =
+            from_fn(|lane| (*totals.add(lane.min(product.lanes - 1))).wrapping_mul(source_zero));
         if is_symmetric {
-            return update_sums(isa, product, |_| 0, |sum, lane, _| sum.wrapping_sub(*shifts.get_unchecked(lane)));
+            return update_sums(
+                isa,
+                product,
+                |_| 0,
+                |sum, lane, _| sum.wrapping_sub(*shifts.get_unchecked(lane)),
+            );
         }
         let centred_total = |column: usize| {
             let first = product.source.offset(*product.column_offsets[0].add(column));
             (0..product.steps).fold(0_i32, |total, step| {
-                let quad = first.offset(*product.step_offsets[1].add(step)).cast::<[u8; QUAD]>().read();
+                let quad =
+                    first.offset(*product.step_offsets[1].add(step)).cast::<[u8; QUAD]>().read();
                 total.wrapping_add(quad.iter().map(|&byte| i32::from(byte) - source_zero).sum())
             })
         };
         update_sums(isa, product, centred_total, |sum, lane, total| {
-            sum.wrapping_sub(*shifts.get_unchecked(lane)).wrapping_sub(weight_zeros.get_unchecked(lane).wrapping_mul(total))
+            sum.wrapping_sub(*shifts.get_unchecked(lane))
+                .wrapping_sub(weight_zeros.get_unchecked(lane).wrapping_mul(total))
         });
     }
 }

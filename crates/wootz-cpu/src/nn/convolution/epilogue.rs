@@ -38,12 +38,16 @@ impl Common {
             Expr::Accumulator => Some(Self::default()),
             Expr::Unary(UnaryOp::Relu, value) => Some(Self { relu: true, ..Self::of(value)? }),
             Expr::Binary(op, left, right) => {
-                let ((value, &Expr::Input(input)) | (&Expr::Input(input), value)) = (&**left, &**right) else {
+                let ((value, &Expr::Input(input)) | (&Expr::Input(input), value)) =
+                    (&**left, &**right)
+                else {
                     return None;
                 };
                 let mut common = Self::of(value).filter(|common| !common.relu)?;
                 match op {
-                    BinaryOp::Add => *common.addends.iter_mut().find(|slot| slot.is_none())? = Some(input),
+                    BinaryOp::Add => {
+                        *common.addends.iter_mut().find(|slot| slot.is_none())? = Some(input)
+                    }
                     BinaryOp::Mul if *value == Expr::Accumulator => common.scale = Some(input),
                     _ => return None,
                 }
@@ -70,8 +74,15 @@ pub(super) struct Epilogue {
 }
 
 impl Epilogue {
-    pub fn new(isa: Isa, problem: &NnProblem, expr: &Expr, sums: DType, view: impl Fn(&Operand) -> View) -> Self {
-        let (output, arithmetic, read) = (&problem.outputs()[0], problem.arithmetic(), expr.inputs());
+    pub fn new(
+        isa: Isa,
+        problem: &NnProblem,
+        expr: &Expr,
+        sums: DType,
+        view: impl Fn(&Operand) -> View,
+    ) -> Self {
+        let (output, arithmetic, read) =
+            (&problem.outputs()[0], problem.arithmetic(), expr.inputs());
         let inputs = Vec::from_iter(problem.inputs().iter().map(|input| input.dtype));
         let types = Types { inputs, output: output.dtype, arithmetic, precision: Precision::Full };
         let values = arithmetic.dtype();
@@ -80,7 +91,9 @@ impl Epilogue {
             OUTPUT => Mover::new(isa, output.dtype, output.dtype),
             _ => Mover::new(isa, dtype, dtype),
         };
-        let is_uniform = values.is_float() && output.dtype == values && read.iter().all(|&input| types.inputs[input] == values);
+        let is_uniform = values.is_float()
+            && output.dtype == values
+            && read.iter().all(|&input| types.inputs[input] == values);
         let apply = with_simd!(isa, S => match values {
             DType::F32 => apply::<S, f32> as Apply,
             _ => apply::<S, f64>,
@@ -102,7 +115,11 @@ impl Epilogue {
 
     /// A multiple of a cache line.
     pub fn scratch_size(&self) -> usize {
-        if self.plain.is_some() { 0 } else { self.program.scratch_size() + self.movers.len() * STRIP_BYTES }
+        if self.plain.is_some() {
+            0
+        } else {
+            self.program.scratch_size() + self.movers.len() * STRIP_BYTES
+        }
     }
 
     pub fn bind(&self, scalars: &[Scalar]) -> Bound<'_> {
@@ -120,19 +137,36 @@ impl Epilogue {
     /// # Safety
     /// `bound` is from [`Self::bind`], the arguments are those of a run, and `scratch` has
     /// [`Self::scratch_size`] bytes. The sums are the box of the output or do not overlap it.
-    pub unsafe fn finish(&self, bound: &Bound<'_>, arguments: &Arguments<'_>, sums: &Sums, scratch: *mut u8) {
-        let views: [_; MAX_INPUTS] = from_fn(|index| self.views[index].as_ref().filter(|_| index == OUTPUT || bound.reads(index)));
+    pub unsafe fn finish(
+        &self,
+        bound: &Bound<'_>,
+        arguments: &Arguments<'_>,
+        sums: &Sums,
+        scratch: *mut u8,
+    ) {
+        let views: [_; MAX_INPUTS] = from_fn(|index| {
+            self.views[index].as_ref().filter(|_| index == OUTPUT || bound.reads(index))
+        });
         let mut first: Pointers = [sums.first; MAX_INPUTS];
-        let extent = |at: usize| if at == AXES { sums.channels.len() } else { sums.region.extents[at] };
-        let mut legs: [Side; AXES + 1] = from_fn(|at| Leg { extent: extent(at), strides: [0; MAX_INPUTS] });
+        let extent =
+            |at: usize| if at == AXES { sums.channels.len() } else { sums.region.extents[at] };
+        let mut legs: [Side; AXES + 1] =
+            from_fn(|at| Leg { extent: extent(at), strides: [0; MAX_INPUTS] });
         let mut place = |index: usize, axes: [isize; AXES], channel: isize| {
-            legs.iter_mut().zip(axes.into_iter().chain([channel])).for_each(|(leg, stride)| leg.strides[index] = stride);
+            legs.iter_mut()
+                .zip(axes.into_iter().chain([channel]))
+                .for_each(|(leg, stride)| leg.strides[index] = stride);
         };
         place(SUMS, sums.strides, self.sums.size() as isize);
         for (index, view) in views.iter().enumerate() {
             let Some(view) = view else { continue };
-            let tensor = if index == OUTPUT { arguments.outputs[0] } else { arguments.inputs[index] };
-            first[index] = tensor.wrapping_offset(view.offset(sums.group, sums.channels.start, sums.region.corner));
+            let tensor =
+                if index == OUTPUT { arguments.outputs[0] } else { arguments.inputs[index] };
+            first[index] = tensor.wrapping_offset(view.offset(
+                sums.group,
+                sums.channels.start,
+                sums.region.corner,
+            ));
             place(index, view.axes, view.channel);
         }
         if self.plain.is_some() && first[SUMS] == first[OUTPUT] {
@@ -142,18 +176,35 @@ impl Epilogue {
             // SAFETY: each plane, and each piece of one, lies in the box.
             unsafe {
                 if let Some(mover) = &self.plain {
-                    let sides = sides.map(|side| Leg::new(side.extent, side.strides[SUMS], side.strides[OUTPUT]));
-                    return mover.plane(first[SUMS].offset(offsets[SUMS]), first[OUTPUT].offset(offsets[OUTPUT]).cast_mut(), sides);
+                    let sides = sides.map(|side| {
+                        Leg::new(side.extent, side.strides[SUMS], side.strides[OUTPUT])
+                    });
+                    return mover.plane(
+                        first[SUMS].offset(offsets[SUMS]),
+                        first[OUTPUT].offset(offsets[OUTPUT]).cast_mut(),
+                        sides,
+                    );
                 }
                 // A transposition needs several lines at once.
                 let is_turned = along.strides[SUMS] != self.sums.size() as isize;
-                let length = along.extent.min(if is_turned { STRIP / across.extent.min(16) } else { STRIP });
+                let length =
+                    along.extent.min(if is_turned { STRIP / across.extent.min(16) } else { STRIP });
                 for line in (0..across.extent).step_by(STRIP / length) {
                     for start in (0..along.extent).step_by(length) {
-                        let offset = |at: usize| offsets[at] + line as isize * across.strides[at] + start as isize * along.strides[at];
+                        let offset = |at: usize| {
+                            offsets[at]
+                                + line as isize * across.strides[at]
+                                + start as isize * along.strides[at]
+                        };
                         let along = Leg { extent: length.min(along.extent - start), ..along };
-                        let across = Leg { extent: (STRIP / length).min(across.extent - line), ..across };
-                        self.piece(bound, from_fn(|at| first[at].offset(offset(at))), [along, across], scratch);
+                        let across =
+                            Leg { extent: (STRIP / length).min(across.extent - line), ..across };
+                        self.piece(
+                            bound,
+                            from_fn(|at| first[at].offset(offset(at))),
+                            [along, across],
+                            scratch,
+                        );
                     }
                 }
             }
@@ -162,23 +213,41 @@ impl Epilogue {
 
     /// # Safety
     /// As for [`Self::finish`], and the piece has at most [`STRIP`] elements.
-    unsafe fn piece(&self, bound: &Bound<'_>, mut pointers: Pointers, mut sides: [Side; 2], scratch: *mut u8) {
+    unsafe fn piece(
+        &self,
+        bound: &Bound<'_>,
+        mut pointers: Pointers,
+        mut sides: [Side; 2],
+        scratch: *mut u8,
+    ) {
         let ([along, across], size) = (sides, self.values.size());
         let dense = |size: usize| [size as isize, (along.extent * size) as isize];
         let strides = |index: usize| [along.strides[index], across.strides[index]];
         let is_strip = |index: usize, size: usize| {
-            along.strides[index] == size as isize && (across.extent == 1 || strides(index) == dense(size))
+            along.strides[index] == size as isize
+                && (across.extent == 1 || strides(index) == dense(size))
         };
-        let copy = |from: [isize; 2], to: [isize; 2]| [Leg::new(along.extent, from[0], to[0]), Leg::new(across.extent, from[1], to[1])];
+        let copy = |from: [isize; 2], to: [isize; 2]| {
+            [Leg::new(along.extent, from[0], to[0]), Leg::new(across.extent, from[1], to[1])]
+        };
         let common = self.common.as_ref().filter(|_| {
-            along.strides[OUTPUT] != 0 && along.strides[OUTPUT..].iter().all(|&stride| stride == 0 || stride == size as isize)
+            along.strides[OUTPUT] != 0
+                && along.strides[OUTPUT..]
+                    .iter()
+                    .all(|&stride| stride == 0 || stride == size as isize)
         });
         // SAFETY: each operand has a strip of its own, which holds the piece.
         unsafe {
-            let strip = |index: usize| scratch.add(self.program.scratch_size() + index * STRIP_BYTES);
-            let is_ready = is_strip(SUMS, size) || common.is_some() && along.strides[SUMS] == size as isize;
+            let strip =
+                |index: usize| scratch.add(self.program.scratch_size() + index * STRIP_BYTES);
+            let is_ready =
+                is_strip(SUMS, size) || common.is_some() && along.strides[SUMS] == size as isize;
             if bound.reads_accumulator() && !(is_ready && self.sums == self.values) {
-                self.movers[SUMS].plane(pointers[SUMS], strip(SUMS), copy(strides(SUMS), dense(size)));
+                self.movers[SUMS].plane(
+                    pointers[SUMS],
+                    strip(SUMS),
+                    copy(strides(SUMS), dense(size)),
+                );
                 pointers[SUMS] = strip(SUMS);
                 [sides[0].strides[SUMS], sides[1].strides[SUMS]] = dense(size);
             }
@@ -188,13 +257,23 @@ impl Epilogue {
             let size_of = |index: usize| self.views[index].map_or(0, |view| view.dtype.size());
             for index in (OUTPUT + 1..MAX_INPUTS).filter(|&index| bound.reads(index)) {
                 if !is_strip(index, size_of(index)) {
-                    self.movers[index].plane(pointers[index], strip(index), copy(strides(index), dense(size_of(index))));
+                    self.movers[index].plane(
+                        pointers[index],
+                        strip(index),
+                        copy(strides(index), dense(size_of(index))),
+                    );
                     pointers[index] = strip(index);
                 }
             }
             let (output, size) = (pointers[OUTPUT].cast_mut(), size_of(OUTPUT));
             let results = if is_strip(OUTPUT, size) { output } else { strip(OUTPUT) };
-            bound.evaluate(&pointers, pointers[SUMS], results, along.extent * across.extent, scratch);
+            bound.evaluate(
+                &pointers,
+                pointers[SUMS],
+                results,
+                along.extent * across.extent,
+                scratch,
+            );
             if results != output {
                 self.movers[OUTPUT].plane(results, output, copy(dense(size), strides(OUTPUT)));
             }
@@ -214,8 +293,13 @@ pub(super) struct Sums {
 /// # Safety
 /// The plane is valid for each operand. Along its first side the sums and the output are
 /// contiguous, and the others contiguous or broadcast.
-unsafe fn apply<S: Simd, T: Real>(common: &Common, pointers: &Pointers, [along, across]: &[Side; 2]) {
-    let (Common { scale, addends, relu }, lanes, count) = (*common, T::Vector::<S>::LANES, along.extent);
+unsafe fn apply<S: Simd, T: Real>(
+    common: &Common,
+    pointers: &Pointers,
+    [along, across]: &[Side; 2],
+) {
+    let (Common { scale, addends, relu }, lanes, count) =
+        (*common, T::Vector::<S>::LANES, along.extent);
     // SAFETY: the mask keeps the last vector inside its line.
     unsafe {
         vectorised!(S, move {

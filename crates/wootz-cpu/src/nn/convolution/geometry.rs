@@ -70,7 +70,9 @@ impl View {
     #[inline]
     pub fn offset(&self, group: usize, channel: usize, corner: [usize; AXES]) -> isize {
         let along = |axis: usize| corner[axis] as isize * self.axes[axis];
-        group as isize * self.group + channel as isize * self.channel + (0..AXES).map(along).sum::<isize>()
+        group as isize * self.group
+            + channel as isize * self.channel
+            + (0..AXES).map(along).sum::<isize>()
     }
 
     /// Whether kernels of this type can read or write so many channels where they lie.
@@ -101,10 +103,16 @@ impl Geometry {
         let (direction, dummies) = (options.direction, AXES - options.windows.len());
         let tensors @ [x, w, _] = problem.convolved(direction).map(Operand::shape);
         let axes = from_fn(|axis| match axis.checked_sub(dummies) {
-            Some(at) => Axis::new(direction, options.windows[at], tensors.map(|shape| shape[3 + at])),
+            Some(at) => {
+                Axis::new(direction, options.windows[at], tensors.map(|shape| shape[3 + at]))
+            }
             None => {
                 let extent = if axis == 0 { x[0] } else { 1 };
-                Axis::new(direction, Window { stride: 1, dilation: 1, before: 0 }, [extent, 1, extent])
+                Axis::new(
+                    direction,
+                    Window { stride: 1, dilation: 1, before: 0 },
+                    [extent, 1, extent],
+                )
             }
         });
         let (lanes, depth) = if direction == Direction::Data { (w[2], w[1]) } else { (w[1], w[2]) };
@@ -199,7 +207,8 @@ impl Regions {
             let (mut low, mut high) = (1, extent);
             while low < high {
                 shape[axis] = high - (high - low) / 2;
-                (low, high) = if fits(shape) { (shape[axis], high) } else { (low, shape[axis] - 1) };
+                (low, high) =
+                    if fits(shape) { (shape[axis], high) } else { (low, shape[axis] - 1) };
             }
             shape[axis] = extent.div_ceil(extent.div_ceil(low));
             if low < extent {
@@ -244,7 +253,12 @@ pub(super) unsafe fn tabulate(table: *mut isize, extents: [usize; AXES], strides
 ///
 /// # Safety
 /// `table` has `filled` entries, and room for the rest.
-pub(super) unsafe fn repeat(table: *mut isize, filled: usize, count: usize, stride: isize) -> usize {
+pub(super) unsafe fn repeat(
+    table: *mut isize,
+    filled: usize,
+    count: usize,
+    stride: isize,
+) -> usize {
     let (mut done, total) = (filled, filled * count);
     let mut jump = stride;
     while done < total {

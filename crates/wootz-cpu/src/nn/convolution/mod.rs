@@ -23,11 +23,17 @@ use self::tiles::Tiles;
 use crate::backend::Machine;
 use crate::hardware::LINE;
 
-pub(super) fn plan(machine: &Machine, problem: &NnProblem, options: &Convolution) -> Box<dyn Executable> {
+pub(super) fn plan(
+    machine: &Machine,
+    problem: &NnProblem,
+    options: &Convolution,
+) -> Box<dyn Executable> {
     let geometry = Geometry::new(problem, options);
     match options.direction {
         _ if problem.is_empty() => Box::new(Empty),
-        Direction::Weights => Box::new(gradient::Gradient::new(machine, problem, options, geometry)),
+        Direction::Weights => {
+            Box::new(gradient::Gradient::new(machine, problem, options, geometry))
+        }
         _ => Box::new(sweep::Sweep::new(machine, problem, options, geometry)),
     }
 }
@@ -67,10 +73,19 @@ fn lay_out<const N: usize>(sizes: [usize; N]) -> ([usize; N], usize) {
 /// The first line of an explanation.
 fn headline(machine: &Machine, geometry: &Geometry, tiles: &Tiles) -> String {
     let lanes = if geometry.lanewise { "groups" } else { "channels" };
-    format!("convolution in {}, with {}, in tiles of {} {lanes}", tiles.dtype, machine.isa, tiles.width())
+    format!(
+        "convolution in {}, with {}, in tiles of {} {lanes}",
+        tiles.dtype,
+        machine.isa,
+        tiles.width()
+    )
 }
 
 fn tune(name: &str, default: usize) -> usize {
-    static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?))).collect());
+    static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?)))
+            .collect()
+    });
     ALL.iter().find(|(key, _)| key == name).map_or(default, |(_, value)| *value)
 }

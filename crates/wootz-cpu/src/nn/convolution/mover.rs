@@ -25,13 +25,21 @@ impl Leg {
 }
 
 /// The channels' loop, and those of the axes.
-pub(super) fn legs(channels: Leg, extents: [usize; AXES], from: [isize; AXES], to: [isize; AXES]) -> [Leg; AXES + 1] {
+pub(super) fn legs(
+    channels: Leg,
+    extents: [usize; AXES],
+    from: [isize; AXES],
+    to: [isize; AXES],
+) -> [Leg; AXES + 1] {
     from_fn(|at| if at == AXES { channels } else { Leg::new(extents[at], from[at], to[at]) })
 }
 
 /// Cuts a nest into planes. The first side of each is the destination's fastest loop, and the
 /// second is the source's fastest among the rest.
-pub(super) fn planes<const N: usize>(mut legs: [Leg<N>; AXES + 1], mut visit: impl FnMut([isize; N], [Leg<N>; 2])) {
+pub(super) fn planes<const N: usize>(
+    mut legs: [Leg<N>; AXES + 1],
+    mut visit: impl FnMut([isize; N], [Leg<N>; 2]),
+) {
     if legs.iter().any(|leg| leg.extent == 0) {
         return;
     }
@@ -53,7 +61,10 @@ pub(super) fn planes<const N: usize>(mut legs: [Leg<N>; AXES + 1], mut visit: im
     for k in 0..c.extent as isize {
         for j in 0..b.extent as isize {
             for i in 0..a.extent as isize {
-                visit(from_fn(|at| i * a.strides[at] + j * b.strides[at] + k * c.strides[at]), [first, second]);
+                visit(
+                    from_fn(|at| i * a.strides[at] + j * b.strides[at] + k * c.strides[at]),
+                    [first, second],
+                );
             }
         }
     }
@@ -90,7 +101,9 @@ impl Mover {
     /// The nest is readable at `from` and writable at `to`, and the two do not overlap.
     pub unsafe fn run(&self, from: *const u8, to: *mut u8, legs: [Leg; AXES + 1]) {
         // SAFETY: each plane lies in the nest.
-        planes(legs, |[source, place], sides| unsafe { self.plane(from.offset(source), to.offset(place), sides) });
+        planes(legs, |[source, place], sides| unsafe {
+            self.plane(from.offset(source), to.offset(place), sides)
+        });
     }
 
     /// # Safety
@@ -103,19 +116,26 @@ impl Mover {
             let Some(convert) = self.convert else { return self.copy(from, to, [a, b]) };
             if a.strides == [narrow, wide] {
                 for line in 0..b.extent as isize {
-                    convert(from.offset(line * b.strides[0]), to.offset(line * b.strides[1]), a.extent);
+                    convert(
+                        from.offset(line * b.strides[0]),
+                        to.offset(line * b.strides[1]),
+                        a.extent,
+                    );
                 }
                 return;
             }
-            let [along, across] = if b.strides[0] == narrow || b.extent > a.extent { [b, a] } else { [a, b] };
+            let [along, across] =
+                if b.strides[0] == narrow || b.extent > a.extent { [b, a] } else { [a, b] };
             let mut room = MaybeUninit::<[[u64; LENGTH]; 1 + MAX_LANES]>::uninit();
             let (gathered, pitch) = (room.as_mut_ptr().cast::<u8>(), 8 * LENGTH);
             let converted = gathered.add(pitch);
             for first in (0..across.extent).step_by(MAX_LANES) {
                 for start in (0..along.extent).step_by(LENGTH) {
-                    let (lines, count) = (MAX_LANES.min(across.extent - first), LENGTH.min(along.extent - start));
+                    let (lines, count) =
+                        (MAX_LANES.min(across.extent - first), LENGTH.min(along.extent - start));
                     let offset = |side: usize, line: usize| {
-                        (first + line) as isize * across.strides[side] + start as isize * along.strides[side]
+                        (first + line) as isize * across.strides[side]
+                            + start as isize * along.strides[side]
                     };
                     for line in 0..lines {
                         let mut strip = from.offset(offset(0, line));
@@ -125,7 +145,10 @@ impl Mover {
                         }
                         convert(strip, converted.add(line * pitch), count);
                     }
-                    let sides = [Leg::new(lines, pitch as isize, across.strides[1]), Leg::new(count, wide, along.strides[1])];
+                    let sides = [
+                        Leg::new(lines, pitch as isize, across.strides[1]),
+                        Leg::new(count, wide, along.strides[1]),
+                    ];
                     self.copy(converted, to.offset(offset(1, 0)), sides);
                 }
             }
@@ -150,7 +173,8 @@ impl Mover {
             }
             let [along, across] = if a.extent < b.extent.min(16) { [b, a] } else { [a, b] };
             for line in 0..across.extent as isize {
-                let (from, to) = (from.offset(line * across.strides[0]), to.offset(line * across.strides[1]));
+                let (from, to) =
+                    (from.offset(line * across.strides[0]), to.offset(line * across.strides[1]));
                 copy_strided(size, from, along.strides[0], to, along.strides[1], along.extent);
             }
         }

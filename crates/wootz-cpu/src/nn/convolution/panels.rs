@@ -31,7 +31,11 @@ impl Panels {
         Self {
             geometry: geometry.clone(),
             weights,
-            mover: Mover::new(machine.isa, weights.dtype, if in_quads { weights.dtype } else { tiles.dtype }),
+            mover: Mover::new(
+                machine.isa,
+                weights.dtype,
+                if in_quads { weights.dtype } else { tiles.dtype },
+            ),
             width: tiles.width(),
             dtype: tiles.dtype,
             depth,
@@ -40,7 +44,9 @@ impl Panels {
     }
 
     pub fn bytes(&self) -> usize {
-        [self.geometry.groups, self.geometry.lanes, self.rows].into_iter().fold(self.dtype.size(), usize::saturating_mul)
+        [self.geometry.groups, self.geometry.lanes, self.rows]
+            .into_iter()
+            .fold(self.dtype.size(), usize::saturating_mul)
     }
 
     /// Where the panel that starts at this lane is.
@@ -78,17 +84,41 @@ impl Panels {
     ///
     /// # Safety
     /// The weights have these channels, and `to` has room for them.
-    pub unsafe fn pack_block(&self, weights: *const u8, group: usize, lanes: Range<usize>, depth: Range<usize>, to: *mut u8) {
+    pub unsafe fn pack_block(
+        &self,
+        weights: *const u8,
+        group: usize,
+        lanes: Range<usize>,
+        depth: Range<usize>,
+        to: *mut u8,
+    ) {
         let (size, extents) = (self.dtype.size(), self.geometry.filter(depth.len()));
-        let from = weights.wrapping_offset(self.weights.offset(group, lanes.start, [depth.start, 0, 0, 0]));
+        let from = weights.wrapping_offset(self.weights.offset(
+            group,
+            lanes.start,
+            [depth.start, 0, 0, 0],
+        ));
         let channels = Leg::new(lanes.len(), self.weights.channel, size as isize);
         // SAFETY: the caller's promise is passed on.
-        unsafe { self.mover.run(from, to, legs(channels, extents, self.weights.axes, packed(extents, lanes.len() * size))) }
+        unsafe {
+            self.mover.run(
+                from,
+                to,
+                legs(channels, extents, self.weights.axes, packed(extents, lanes.len() * size)),
+            )
+        }
     }
 
     /// # Safety
     /// As for [`Self::pack_block`], with a whole panel.
-    unsafe fn pack_quads(&self, machine: &Machine, weights: *const u8, group: usize, lanes: Range<usize>, to: *mut u8) {
+    unsafe fn pack_quads(
+        &self,
+        machine: &Machine,
+        weights: *const u8,
+        group: usize,
+        lanes: Range<usize>,
+        to: *mut u8,
+    ) {
         let from = weights.wrapping_offset(self.weights.offset(group, lanes.start, [0; 4]));
         let (count, [channel, taps @ ..]) = (self.rows * lanes.len(), self.weights.axes);
         let places = packed(self.geometry.filter(self.depth), lanes.len() * QUAD);
@@ -101,7 +131,11 @@ impl Panels {
             for byte in 0..QUAD.min(self.geometry.depth) {
                 let extents = self.geometry.filter((self.geometry.depth - byte).div_ceil(QUAD));
                 let channels = Leg::new(lanes.len(), self.weights.channel, QUAD as isize);
-                self.mover.run(from.offset(byte as isize * channel), to.add(byte), legs(channels, extents, strides, places));
+                self.mover.run(
+                    from.offset(byte as isize * channel),
+                    to.add(byte),
+                    legs(channels, extents, strides, places),
+                );
             }
             if is_unsigned {
                 bytes::flip(machine.isa, from_raw_parts_mut(to, count * QUAD));

@@ -22,8 +22,10 @@ struct Span {
 
 impl Span {
     fn new(axis: &Axis, positions: usize) -> Self {
-        let covered = axis.stride * (positions as isize - 1) + axis.dilation.abs() * (axis.taps as isize - 1);
-        let (all, each) = ((covered / axis.divisor) as usize + 1, positions.div_ceil(axis.divisor as usize));
+        let covered =
+            axis.stride * (positions as isize - 1) + axis.dilation.abs() * (axis.taps as isize - 1);
+        let (all, each) =
+            ((covered / axis.divisor) as usize + 1, positions.div_ceil(axis.divisor as usize));
         if all <= each.saturating_mul(axis.taps) {
             Self { segments: 1, length: all, skips: false }
         } else {
@@ -39,7 +41,8 @@ impl Span {
     /// That source, and the part of the segment that is not padding.
     fn inside(&self, axis: &Axis, corner: usize, segment: usize) -> (isize, Range<usize>) {
         let (start, step) = (self.start(axis, corner, segment), self.step(axis) as usize);
-        let index = |source: isize| ((source - start).max(0) as usize).div_ceil(step).min(self.length);
+        let index =
+            |source: isize| ((source - start).max(0) as usize).div_ceil(step).min(self.length);
         (start, index(0)..index(axis.sources as isize))
     }
 
@@ -68,12 +71,22 @@ impl Patch {
     }
 
     /// For regions up to `shape`, with up to `channels` of type `dtype`.
-    pub fn new(isa: Isa, geometry: &Geometry, source: View, shape: [usize; AXES], dtype: DType, channels: usize, must_copy: bool) -> Self {
+    pub fn new(
+        isa: Isa,
+        geometry: &Geometry,
+        source: View,
+        shape: [usize; AXES],
+        dtype: DType,
+        channels: usize,
+        must_copy: bool,
+    ) -> Self {
         let (axes, bytes) = (geometry.axes, channels * dtype.size());
         let spans = from_fn(|axis| Span::new(&axes[axis], shape[axis]));
-        let copies = must_copy || !source.is_native(dtype, channels) || axes.iter().any(Axis::is_padded);
+        let copies =
+            must_copy || !source.is_native(dtype, channels) || axes.iter().any(Axis::is_padded);
         // At such a pitch, neighbouring positions would compete for a few sets of the cache.
-        let pitch = if bytes.is_multiple_of(8 * LINE) { bytes + LINE } else { bytes.next_multiple_of(4) };
+        let pitch =
+            if bytes.is_multiple_of(8 * LINE) { bytes + LINE } else { bytes.next_multiple_of(4) };
         let strides = packed(spans.map(|span| span.segments * span.length), pitch);
         Self {
             axes,
@@ -112,7 +125,8 @@ impl Patch {
         let source = axis.source(reach);
         (source * axis.divisor == reach).then(|| {
             let segment = if span.skips { tap * span.length } else { 0 };
-            let first = if self.is_copied() { span.start(axis, corner, tap) - segment as isize } else { 0 };
+            let first =
+                if self.is_copied() { span.start(axis, corner, tap) - segment as isize } else { 0 };
             (source - first) * self.strides[at]
         })
     }
@@ -121,7 +135,14 @@ impl Patch {
     ///
     /// # Safety
     /// `tensor` is the source, which has the group and channels, and `room` has [`Self::bytes`].
-    pub unsafe fn fetch(&self, tensor: *const u8, group: usize, channels: Range<usize>, region: &Region, room: *mut u8) -> *const u8 {
+    pub unsafe fn fetch(
+        &self,
+        tensor: *const u8,
+        group: usize,
+        channels: Range<usize>,
+        region: &Region,
+        room: *mut u8,
+    ) -> *const u8 {
         let first = tensor.wrapping_offset(self.source.offset(group, channels.start, [0; AXES]));
         let Some(mover) = &self.mover else { return first };
         let channels = Leg::new(channels.len(), self.source.channel, self.size as isize);
@@ -133,8 +154,11 @@ impl Patch {
                 let (start, inside) = span.inside(axis, region.corner[at], segment);
                 let source = start + inside.start as isize * span.step(axis);
                 from = from.wrapping_offset(source.wrapping_mul(self.source.axes[at]));
-                to = to.wrapping_offset((segment * span.length + inside.start) as isize * self.strides[at]);
-                (extents[at], steps[at]) = (inside.len(), self.source.axes[at].wrapping_mul(span.step(axis)));
+                to = to.wrapping_offset(
+                    (segment * span.length + inside.start) as isize * self.strides[at],
+                );
+                (extents[at], steps[at]) =
+                    (inside.len(), self.source.axes[at].wrapping_mul(span.step(axis)));
             }
             // SAFETY: the box was clipped to the source, and lies in one segment of the patch.
             unsafe { mover.run(from, to, legs(channels, extents, steps, self.strides)) };

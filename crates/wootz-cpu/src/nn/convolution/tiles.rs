@@ -9,7 +9,9 @@ use wootz_core::{Arithmetic, DType};
 use super::geometry::Geometry;
 use crate::Isa;
 use crate::hardware::LINE;
-use crate::matrix::kernel::{Kernels, LANEWISE_VECTORS, Layout, MAX_VECTORS, Tile, UNROLL, most_columns};
+use crate::matrix::kernel::{
+    Kernels, LANEWISE_VECTORS, Layout, MAX_VECTORS, Tile, UNROLL, most_columns,
+};
 
 /// The most lines that one tile prefetches.
 const MOST_AHEAD: usize = 512;
@@ -74,8 +76,16 @@ impl Tiles {
     /// Roughly how long one thread takes.
     pub fn nanoseconds(&self, geometry: &Geometry) -> f64 {
         let lanes = self.vector_bytes / self.dtype.size();
-        let vectors = geometry.multiply_adds() * geometry.lanes.div_ceil(lanes) as f64 / geometry.lanes as f64;
-        vectors / if geometry.lanewise { 2.0 } else if self.dtype == DType::I32 { 16.0 } else { 5.0 }
+        let vectors = geometry.multiply_adds() * geometry.lanes.div_ceil(lanes) as f64
+            / geometry.lanes as f64;
+        vectors
+            / if geometry.lanewise {
+                2.0
+            } else if self.dtype == DType::I32 {
+                16.0
+            } else {
+                5.0
+            }
     }
 
     /// # Safety
@@ -107,7 +117,8 @@ impl Tiles {
         unsafe {
             for index in 0..count.min(columns) {
                 let width = narrow + usize::from(index < wider);
-                [tile.column_offsets, tile.output_columns] = column_offsets.map(|table| table.add(first).cast_const());
+                [tile.column_offsets, tile.output_columns] =
+                    column_offsets.map(|table| table.add(first).cast_const());
                 first += width;
                 if prefetches {
                     let mut listed = 0;
@@ -118,9 +129,16 @@ impl Tiles {
                         }
                         listed += count;
                     };
-                    for (side, start) in [source, sums].into_iter().enumerate().filter(|&(side, _)| ahead.columns[side] > 0) {
+                    for (side, start) in [source, sums]
+                        .into_iter()
+                        .enumerate()
+                        .filter(|&(side, _)| ahead.columns[side] > 0)
+                    {
                         for column in first..columns.min(first + width) {
-                            list(start.wrapping_offset(*column_offsets[side].add(column)), ahead.columns[side].div_ceil(LINE));
+                            list(
+                                start.wrapping_offset(*column_offsets[side].add(column)),
+                                ahead.columns[side].div_ceil(LINE),
+                            );
                         }
                     }
                     list(run, share);

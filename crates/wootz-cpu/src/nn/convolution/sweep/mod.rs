@@ -56,7 +56,12 @@ pub(super) struct Sweep {
 }
 
 impl Sweep {
-    pub fn new(machine: &Machine, problem: &NnProblem, options: &Convolution, geometry: Geometry) -> Self {
+    pub fn new(
+        machine: &Machine,
+        problem: &NnProblem,
+        options: &Convolution,
+        geometry: Geometry,
+    ) -> Self {
         let (isa, caches, zeros) = (machine.isa, machine.caches, Zeros::of(problem));
         let [source, weights] = [&problem.inputs()[0], &problem.inputs()[1]];
         let tiles = match zeros {
@@ -64,10 +69,13 @@ impl Sweep {
             Some(_) if geometry.lanewise => Tiles::for_reals(isa, Arithmetic::F32, &geometry),
             Some(_) => bytes::tiles(isa),
         };
-        let (in_quads, size, width, taps) = (tiles.dtype == DType::I32, tiles.dtype.size(), tiles.width(), geometry.taps());
+        let (in_quads, size, width, taps) =
+            (tiles.dtype == DType::I32, tiles.dtype.size(), tiles.width(), geometry.taps());
         let panels = Panels::new(machine, &geometry, geometry.weights(weights), &tiles);
-        let steps = caches.l1 / tune("KD", 3) * tune("KN", 2) / (width * size) * geometry.phases().min(taps);
-        let blocks = if in_quads { 1 } else { panels.depth.div_ceil(steps.div_ceil(taps).max(1)).max(1) };
+        let steps = caches.l1 / tune("KD", 3) * tune("KN", 2) / (width * size)
+            * geometry.phases().min(taps);
+        let blocks =
+            if in_quads { 1 } else { panels.depth.div_ceil(steps.div_ceil(taps).max(1)).max(1) };
         let block = panels.depth.div_ceil(blocks).max(1);
 
         let nanoseconds = tiles.nanoseconds(&geometry) + problem.bytes() as f64 / 40.0;
@@ -75,17 +83,24 @@ impl Sweep {
         let wanted = machine.team.tasks_for(nanoseconds).min(tune("TASKS", 4) * threads);
         let one_image = zeros.is_some_and(|[source, _]| source.varies_along(0));
         let mut most = caches.l2 / tune("POS", 8) / (width * size);
-        let mut chunk = geometry.lanes.min(if geometry.lanewise { LANEWISE_CHUNK } else { usize::MAX }).next_multiple_of(width);
+        let mut chunk = geometry
+            .lanes
+            .min(if geometry.lanewise { LANEWISE_CHUNK } else { usize::MAX })
+            .next_multiple_of(width);
         let (regions, tasks) = loop {
             let pitch = size * if geometry.lanewise { chunk } else { panels.depth };
             let regions = Regions::new(geometry.positions(), |shape| {
                 let patch = Patch::positions(&geometry.axes, shape).saturating_mul(pitch);
-                volume(shape) <= most && patch <= caches.l2 / tune("PATCH", 3) && !(one_image && shape[0] > 1)
+                volume(shape) <= most
+                    && patch <= caches.l2 / tune("PATCH", 3)
+                    && !(one_image && shape[0] > 1)
             });
             let (positions, chunks) = (volume(regions.shape), geometry.lanes.div_ceil(chunk));
             let tasks = geometry.groups * regions.len() * chunks;
             let can_cut = [positions > 32, chunk > width];
-            if tasks >= wanted && (tasks.is_multiple_of(threads) || tasks >= 4 * wanted) || can_cut == [false; 2] {
+            if tasks >= wanted && (tasks.is_multiple_of(threads) || tasks >= 4 * wanted)
+                || can_cut == [false; 2]
+            {
                 break (regions, tasks);
             }
             // More regions read the weights again, and more chunks the source.
@@ -101,14 +116,25 @@ impl Sweep {
             // A quad is read as an aligned word.
             true => {
                 let is_aligned = |axis| axis == 2 || source.stride(axis) % QUAD as isize == 0;
-                let is_in_words = channels.is_multiple_of(QUAD) && (0..source.shape().len()).all(is_aligned);
+                let is_in_words =
+                    channels.is_multiple_of(QUAD) && (0..source.shape().len()).all(is_aligned);
                 (source.dtype, source.dtype == DType::I8 || !is_in_words)
             }
             false => (tiles.dtype, false),
         };
-        let patch = Patch::new(isa, &geometry, geometry.activations(source), regions.shape, held, channels, must_copy);
+        let patch = Patch::new(
+            isa,
+            &geometry,
+            geometry.activations(source),
+            regions.shape,
+            held,
+            channels,
+            must_copy,
+        );
         let sums = if zeros.is_some() { DType::I32 } else { tiles.dtype };
-        let epilogue = Epilogue::new(isa, problem, &options.epilogue, sums, |operand| geometry.activations(operand));
+        let epilogue = Epilogue::new(isa, problem, &options.epilogue, sums, |operand| {
+            geometry.activations(operand)
+        });
         let packing = match options.packed {
             true => Packing::Done,
             false if !in_quads && regions.len() <= tune("ASN", 2) => Packing::AsNeeded,
@@ -127,9 +153,26 @@ impl Sweep {
             column_table,
             column_table,
         ]);
-        let are_far = [source, &problem.outputs()[0]].map(|operand| operand.layout.len().saturating_mul(operand.dtype.size()) > caches.l2 / 2);
+        let are_far = [source, &problem.outputs()[0]].map(|operand| {
+            operand.layout.len().saturating_mul(operand.dtype.size()) > caches.l2 / 2
+        });
         let job = Job { tasks, threads, scratch };
-        Self { machine: machine.clone(), geometry, tiles, panels, packing, patch, epilogue, zeros, regions, chunk, block, are_far, rooms, job }
+        Self {
+            machine: machine.clone(),
+            geometry,
+            tiles,
+            panels,
+            packing,
+            patch,
+            epilogue,
+            zeros,
+            regions,
+            chunk,
+            block,
+            are_far,
+            rooms,
+            job,
+        }
     }
 }
 
@@ -171,7 +214,8 @@ impl Executable for Sweep {
     }
 
     fn explain(&self) -> String {
-        let source = if self.patch.is_copied() { "copied a patch at a time" } else { "read in place" };
+        let source =
+            if self.patch.is_copied() { "copied a patch at a time" } else { "read in place" };
         format!(
             "{}\nregions of {:?} positions by {} channels, source {source}; {}",
             super::headline(&self.machine, &self.geometry, &self.tiles),

@@ -36,12 +36,44 @@ pub(super) struct Hand<'a> {
 }
 
 impl<'a> Hand<'a> {
-    pub fn new(plan: &'a Sweep, arguments: &'a Arguments<'a>, bound: &'a Bound<'a>, weights: *const u8, scratch: *mut u8) -> Self {
-        let [patch_room, sums_room, weights_room, strips, tables @ ..] = plan.rooms.map(|room| scratch.wrapping_add(room));
+    pub fn new(
+        plan: &'a Sweep,
+        arguments: &'a Arguments<'a>,
+        bound: &'a Bound<'a>,
+        weights: *const u8,
+        scratch: *mut u8,
+    ) -> Self {
+        let [patch_room, sums_room, weights_room, strips, tables @ ..] =
+            plan.rooms.map(|room| scratch.wrapping_add(room));
         let [a, b, c, d] = tables.map(<*mut u8>::cast);
-        let product = Product { lanes: 0, rows: null(), source: null(), sums: sums_room, adds: false, steps: 0, step_offsets: [a, b], columns: 0, column_offsets: [c, d] };
+        let product = Product {
+            lanes: 0,
+            rows: null(),
+            source: null(),
+            sums: sums_room,
+            adds: false,
+            steps: 0,
+            step_offsets: [a, b],
+            columns: 0,
+            column_offsets: [c, d],
+        };
         let holder = plan.epilogue.holder(arguments, plan.geometry.lanes);
-        Self { plan, arguments, bound, weights, holder, patch_room, sums_room, weights_room, strips, fetched: None, source: null(), product, tabulated: None, taps: 0 }
+        Self {
+            plan,
+            arguments,
+            bound,
+            weights,
+            holder,
+            patch_room,
+            sums_room,
+            weights_room,
+            strips,
+            fetched: None,
+            source: null(),
+            product,
+            tabulated: None,
+            taps: 0,
+        }
     }
 
     /// # Safety
@@ -56,7 +88,11 @@ impl<'a> Hand<'a> {
         unsafe {
             let is_new = self.fetched != Some(place);
             if multiplies && (is_new || geometry.lanewise) {
-                self.fetch(group, if geometry.lanewise { chunk.clone() } else { 0..geometry.depth }, &region);
+                self.fetch(
+                    group,
+                    if geometry.lanewise { chunk.clone() } else { 0..geometry.depth },
+                    &region,
+                );
             }
             if is_new {
                 (self.fetched, self.tabulated) = (Some(place), None);
@@ -64,13 +100,27 @@ impl<'a> Hand<'a> {
             for lane in chunk.clone().step_by(tiles.width()) {
                 let channels = lane..chunk.end.min(lane + tiles.width());
                 let (first, strides) = match self.holder {
-                    Some(output) => (self.arguments.outputs[0].offset(output.offset(group, lane, region.corner)), output.axes),
-                    None => (self.sums_room, packed(region.extents, channels.len() * tiles.dtype.size())),
+                    Some(output) => (
+                        self.arguments.outputs[0].offset(output.offset(group, lane, region.corner)),
+                        output.axes,
+                    ),
+                    None => (
+                        self.sums_room,
+                        packed(region.extents, channels.len() * tiles.dtype.size()),
+                    ),
                 };
                 let sums = Sums { first, strides, group, channels, region };
                 if multiplies {
-                    let skipped = if geometry.lanewise { (lane - chunk.start) * tiles.dtype.size() } else { 0 };
-                    self.panel(&sums, self.source.wrapping_add(skipped), is_new && lane == chunk.start);
+                    let skipped = if geometry.lanewise {
+                        (lane - chunk.start) * tiles.dtype.size()
+                    } else {
+                        0
+                    };
+                    self.panel(
+                        &sums,
+                        self.source.wrapping_add(skipped),
+                        is_new && lane == chunk.start,
+                    );
                 }
                 self.plan.epilogue.finish(self.bound, self.arguments, &sums, self.strips);
             }
@@ -84,7 +134,8 @@ impl<'a> Hand<'a> {
         let (room, bytes, image) = (self.patch_room, patch.bytes(), region.corner[0]);
         // SAFETY: the room holds the patch, and is filled before it is read as a whole.
         unsafe {
-            let fetch = || patch.fetch(self.arguments.inputs[0], group, channels.clone(), region, room);
+            let fetch =
+                || patch.fetch(self.arguments.inputs[0], group, channels.clone(), region, room);
             match self.plan.zeros {
                 Some([zeros, _]) if !geometry.lanewise => {
                     room.write_bytes(zeros.get(self.arguments, [image, group]) as u8, bytes);
@@ -97,9 +148,19 @@ impl<'a> Hand<'a> {
                 Some([zeros, _]) if zeros.is_given() => {
                     room.write_bytes(0, bytes);
                     self.source = fetch();
-                    let zero = |at: usize| zeros.get(self.arguments, [image, (channels.start + at).min(channels.end - 1)]) as f32;
+                    let zero = |at: usize| {
+                        zeros.get(
+                            self.arguments,
+                            [image, (channels.start + at).min(channels.end - 1)],
+                        ) as f32
+                    };
                     let zeros: [f32; LANEWISE_CHUNK] = from_fn(zero);
-                    bytes::centre(machine.isa, from_raw_parts_mut(room.cast(), bytes / 4), patch.pitch / 4, &zeros);
+                    bytes::centre(
+                        machine.isa,
+                        from_raw_parts_mut(room.cast(), bytes / 4),
+                        patch.pitch / 4,
+                        &zeros,
+                    );
                 }
                 _ => self.source = fetch(),
             }
@@ -115,20 +176,34 @@ impl<'a> Hand<'a> {
         let plan @ Sweep { geometry, panels, tiles, .. } = self.plan;
         let (size, lanes) = (tiles.dtype.size(), sums.channels.len());
         let row_bytes = geometry.taps() * lanes * size;
-        let phases: [usize; AXES] = from_fn(|at| sums.region.extents[at].min(geometry.axes[at].divisor as usize));
+        let phases: [usize; AXES] =
+            from_fn(|at| sums.region.extents[at].min(geometry.axes[at].divisor as usize));
         for block in 0..panels.depth.div_ceil(plan.block).max(1) {
             let depth = piece(block, plan.block, panels.depth);
             // SAFETY: the block lies in the panel, and the tables lead into the patch and the sums.
             unsafe {
                 let (rows, mut ahead) = (self.rows(sums, depth.clone()), Ahead::default());
-                if plan.packing != Packing::AsNeeded && panels.bytes() > plan.machine.caches.l2 / 2 && tune("PW", 1) == 1 {
+                if plan.packing != Packing::AsNeeded
+                    && panels.bytes() > plan.machine.caches.l2 / 2
+                    && tune("PW", 1) == 1
+                {
                     let bytes = depth.len() * row_bytes;
                     ahead.run = (rows.wrapping_add(bytes), bytes);
                 }
-                if is_first && plan.are_far[0] && !plan.patch.is_copied() && !geometry.lanewise && tune("PS", 1) == 1 {
+                if is_first
+                    && plan.are_far[0]
+                    && !plan.patch.is_copied()
+                    && !geometry.lanewise
+                    && tune("PS", 1) == 1
+                {
                     ahead.columns[0] = depth.len() * size;
                 }
-                if block == 0 && plan.are_far[1] && self.holder.is_some() && !geometry.lanewise && tune("PO", 1) == 1 {
+                if block == 0
+                    && plan.are_far[1]
+                    && self.holder.is_some()
+                    && !geometry.lanewise
+                    && tune("PO", 1) == 1
+                {
                     ahead.columns[1] = lanes * size;
                 }
                 // The phases with the most taps tend to come last, and they prefetch the weights.
@@ -178,13 +253,25 @@ impl<'a> Hand<'a> {
                 panels.pack_block(self.weights, sums.group, lanes.clone(), depth, room);
                 room
             } else {
-                self.weights.wrapping_add(panels.offset(sums.group, lanes.start) + depth.start * row * tiles.dtype.size())
+                self.weights.wrapping_add(
+                    panels.offset(sums.group, lanes.start) + depth.start * row * tiles.dtype.size(),
+                )
             };
             match self.plan.zeros {
                 Some([_, zeros]) if geometry.lanewise && zeros.is_given() => {
                     room.copy_from(rows, row * size_of::<f32>());
-                    let zero = |at: usize| zeros.get(self.arguments, [(lanes.start + at).min(lanes.end - 1), sums.group]) as f32;
-                    bytes::centre(machine.isa, from_raw_parts_mut(room.cast(), row), lanes.len(), &from_fn::<_, WIDEST, _>(zero));
+                    let zero = |at: usize| {
+                        zeros.get(
+                            self.arguments,
+                            [(lanes.start + at).min(lanes.end - 1), sums.group],
+                        ) as f32
+                    };
+                    bytes::centre(
+                        machine.isa,
+                        from_raw_parts_mut(room.cast(), row),
+                        lanes.len(),
+                        &from_fn::<_, WIDEST, _>(zero),
+                    );
                     room
                 }
                 _ => rows,
@@ -202,15 +289,22 @@ impl<'a> Hand<'a> {
         let divisors = geometry.axes.map(|axis| axis.divisor);
         let counts = from_fn(|at| (extents[at] - phase[at]).div_ceil(divisors[at] as usize));
         let strides = packed(geometry.filter(1), sums.channels.len() * size);
-        let (Product { step_offsets: [rows, sources], column_offsets, .. }, mut taps) = (self.product, 0);
+        let (Product { step_offsets: [rows, sources], column_offsets, .. }, mut taps) =
+            (self.product, 0);
         let met = |at: usize| {
-            let meeting = move |tap| Some([tap as isize * strides[at], patch.offset(at, corner[at], phase[at], tap)?]);
+            let meeting = move |tap| {
+                Some([tap as isize * strides[at], patch.offset(at, corner[at], phase[at], tap)?])
+            };
             (0..geometry.axes[at].taps).filter_map(meeting)
         };
         // SAFETY: the tables have room for a region's positions, and for a block of all taps.
         unsafe {
             tabulate(column_offsets[0], counts, patch.steps());
-            tabulate(column_offsets[1], counts, from_fn(|at| sums.strides[at].wrapping_mul(divisors[at])));
+            tabulate(
+                column_offsets[1],
+                counts,
+                from_fn(|at| sums.strides[at].wrapping_mul(divisors[at])),
+            );
             for (a, b) in met(0).flat_map(|a| met(1).map(move |b| (a, b))) {
                 for (c, d) in met(2).flat_map(|c| met(3).map(move |d| (c, d))) {
                     rows.add(taps).write(a[0] + b[0] + c[0] + d[0]);
@@ -221,7 +315,8 @@ impl<'a> Hand<'a> {
             repeat(rows, taps, *block, strides[0]);
             repeat(sources, taps, *block, size as isize);
         }
-        (self.product.columns, self.taps, self.tabulated) = (volume(counts), taps, Some((phase, sums.channels.len())));
+        (self.product.columns, self.taps, self.tabulated) =
+            (volume(counts), taps, Some((phase, sums.channels.len())));
     }
 
     /// Turns the sums of bytes into those of the contract.
@@ -229,16 +324,20 @@ impl<'a> Hand<'a> {
     /// # Safety
     /// As for [`Self::work`], and the product has been computed.
     unsafe fn remove_zeros(&self, sums: &Sums, product: &Product) {
-        let (Some([source, weights]), isa) = (self.plan.zeros, self.plan.machine.isa) else { return };
+        let (Some([source, weights]), isa) = (self.plan.zeros, self.plan.machine.isa) else {
+            return;
+        };
         // SAFETY: sums of bytes have one block and one phase, and the indices are the task's.
         unsafe {
             if self.plan.tiles.dtype != DType::I32 {
                 return bytes::to_integers(isa, product);
             }
-            let source_zero = source.get(self.arguments, [sums.region.corner[0], sums.group]) + 128 * i32::from(source.is_signed);
+            let source_zero = source.get(self.arguments, [sums.region.corner[0], sums.group])
+                + 128 * i32::from(source.is_signed);
             let mut weight_zeros = [0; WIDEST];
             for (zero, lane) in weight_zeros.iter_mut().zip(sums.channels.clone()) {
-                *zero = weights.get(self.arguments, [sums.group, lane]) - 128 * i32::from(!weights.is_signed);
+                *zero = weights.get(self.arguments, [sums.group, lane])
+                    - 128 * i32::from(!weights.is_signed);
             }
             bytes::correct(isa, product, source_zero, &weight_zeros);
         }
