@@ -50,6 +50,7 @@ fn others() -> Vec<(NnProblem, &'static str)> {
         problems::resample(Sampling::LinearCentres, F32, &[1, 4, 5, 9], &[11, 4], ChannelsFirst);
     vec![
         (gradient(&maximum), "4 places"),
+        (problems::without(&maximum, Role::Indices), "8 channels"),
         (maximum, "4 channels"),
         (gradient(&global), ""),
         (global, "part"),
@@ -104,7 +105,8 @@ fn each_vendor_compiles_the_kernels() {
         }
         let loss = problems::without(&problems::ctc(F32, [12, 3, 5], 4), Role::Occupancy);
         let (folds, others) = (folds(), others());
-        in_parallel(&[&folds[1].0, &folds[2].0, &others[0].0, &others[5].0, &loss], |&problem| {
+        let chosen = [&folds[1].0, &folds[2].0, &others[0].0, &others[1].0, &others[6].0, &loss];
+        in_parallel(&chosen, |&problem| {
             gpu.plan(&Problem::Nn(problem.clone()), &PlanOptions::default()).unwrap();
         });
     }

@@ -17,6 +17,8 @@ template <class Axis, class Visit> WOOTZ_FN void for_each_tap(const Axis& axis, 
     }
 }
 
+using X = decltype(Params::x)::T;
+
 struct Gather {
     static constexpr int OWN = Axis0::SPAN * Axis1::SPAN * Axis2::SPAN;
     const Params& params;
@@ -68,6 +70,24 @@ struct Gather {
         params.y.write(start, best), params.indices.write(start, positions);
     }
 
+    // With no positions to keep, one instruction takes two 16-bit channels. It would not keep a lone tap's NaN as it is.
+    static constexpr bool IN_PAIRS = WOOTZ_SM >= 80 && (is_same<X, f16> || is_same<X, bf16>) && WIDTH > 1 && Axis2::TAPS != 1 && !decltype(Params::indices)::PRESENT;
+
+    template <class T> WOOTZ_FN void greatest_in_pairs() const {
+#if WOOTZ_SM >= 80
+        using Pairs = Pack<u32, sizeof(T) * WIDTH / 4>;
+        auto best = bit_cast<Pairs>(repeated(convert<T>(op::Greatest::identity<f32>())));
+        for_each([&](Tap, Tap, Tap, const Place& from) {
+            auto x = bit_cast<Pairs>(params.x.words(from));
+            WOOTZ_UNROLL for (int i = 0; i < WIDTH / 2; ++i) {
+                if constexpr (is_same<T, f16>) asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(best[i]) : "r"(x[i]));
+                else asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(best[i]) : "r"(x[i]));
+            }
+        });
+        params.y.write(start, bit_cast<Pack<T, WIDTH>>(best));
+#endif
+    }
+
     // With `indices`, a tap counts only towards the place that it names.
     WOOTZ_FN void sum() const {
         Values sums[OWN] = {};
@@ -104,8 +124,9 @@ struct Gather {
 WOOTZ_ARRAY_KERNEL(wootz_gather, ANY_BLOCKS) {
     if (thread_in_grid() >= params.loops.size) return;
     Gather gather(params, {params.loops.locate(thread_in_grid())});
-    if constexpr (GREATEST) gather.greatest<Seen<decltype(params.x)::T>>();
-    else gather.sum();
+    if constexpr (!GREATEST) gather.sum();
+    else if constexpr (Gather::IN_PAIRS) gather.greatest_in_pairs<X>();
+    else gather.greatest<Seen<X>>();
 }
 
 }  // namespace wootz
