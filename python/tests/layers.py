@@ -38,8 +38,8 @@ def agree(ours: Callable[..., Any], theirs: Callable[..., Any], *args: Any, **kw
     torch.testing.assert_close(outcome(ours, args, kwargs, lambda x: x), expected, equal_nan=True)
 
 
-def random(*shape: int, dtype: Any = torch.float64) -> Any:
-    generator = torch.Generator().manual_seed(hash(shape) % 2**32)
+def random(*shape: int, dtype: Any = torch.float64, seed: int = 0) -> Any:
+    generator = torch.Generator().manual_seed((hash(shape) + seed) % 2**32)
     return torch.randn(shape, generator=generator, dtype=dtype, requires_grad=True)
 
 

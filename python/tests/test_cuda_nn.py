@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pytest
 
-from layers import outcome, random
+from layer_table import TABLE, check
+from layers import check_training, outcome, random
 from wootz import nn
 
 LAYERS = {
@@ -34,6 +35,17 @@ def test_values_and_gradients_in_half_precision(torch: Any, name: str) -> None:
         for result, expected in zip(ours, theirs, strict=True):
             assert result.dtype == torch.float16
             assert (result.cpu() - expected).abs().max() <= 2**-8 * expected.abs().max()
+
+
+@pytest.mark.parametrize("name", TABLE)
+def test_every_layer(torch: Any, name: str) -> None:
+    check(name, torch.float32, torch.Tensor.cuda)
+
+
+@pytest.mark.usefixtures("torch")
+@pytest.mark.parametrize("name", ["cnn", "transformer"])
+def test_the_example_trains_as_pytorch_does_on_the_cpu(name: str) -> None:
+    check_training(name, "cuda")
 
 
 def test_dropout_follows_the_gpus_generator(torch: Any) -> None:

@@ -32,12 +32,9 @@ OPS = [
 ]
 
 
-def is_refused(name: str, given: dict[str, Any]) -> bool:
-    """Whether the manual lists these arguments among those that differ, or they are random."""
-    if name == "concat":
-        return len({tensor.ndim for tensor in given["tensors"]}) > 1
-    unsupported = ("max_norm", "scale_grad_by_freq", "sparse", "antialias", "dropout_p")
-    return any(given.get(key) for key in unsupported)
+def look_up(weight: Any, indices: Any, **options: Any) -> Any:
+    """The samples put the table first."""
+    return nn.embedding(indices, weight, **options)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -51,12 +48,11 @@ def test_samples(op: Any) -> None:
     for sample in list(op.sample_inputs("cpu", torch.float64, requires_grad=True))[::step]:
         args = (sample.input, *sample.args)
         given = inspect.signature(ours).bind(*args, **sample.kwargs).arguments
-        if is_refused(name, given):
+        # The first is refused, as the manual says, and the second is random.
+        if given.get("antialias") or given.get("dropout_p"):
             continue
-        if name == "cross_entropy":
-            given["target"].requires_grad_(False)
         try:
-            agree(ours, op.op, *args, **sample.kwargs)
+            agree(look_up if name == "embedding" else ours, op.op, *args, **sample.kwargs)
         except Exception as error:
             error.add_note(sample.summary())
             raise

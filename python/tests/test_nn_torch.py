@@ -5,6 +5,7 @@ from typing import Any
 
 import pytest
 
+from layer_table import TABLE, TOLERANCES, check, scattered
 from layers import agree, check_training, random, torch
 from wootz import nn
 
@@ -33,6 +34,13 @@ OTHER_LAYERS = {
 @pytest.mark.parametrize("name", ["cnn", "transformer"])
 def test_the_example_trains_as_pytorch_does(name: str) -> None:
     check_training(name, "cpu")
+
+
+@pytest.mark.parametrize("place", [torch.Tensor.contiguous, scattered], ids=["packed", "scattered"])
+@pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
+@pytest.mark.parametrize("name", TABLE)
+def test_every_layer_in_every_type(name: str, dtype: Any, place: Any) -> None:
+    check(name, dtype, place)
 
 
 @pytest.mark.parametrize("name", IMAGE_LAYERS)
@@ -136,3 +144,29 @@ def test_recurrent_layers(name: str, kind: str, options: Any) -> None:
     hx = [random(4, 2, 4), 2 * random(4, 2, 4)] if name == "lstm" else random(4, 2, 4)
     arguments = (random(2, 5, 3), hx, list(module.parameters()), True, 2, 0.0, True, True, True)
     agree(getattr(nn, name), getattr(torch, name), *arguments)
+
+
+@pytest.mark.parametrize("name", ["LSTM", "GRU"])
+def test_ragged_sequences_train_as_packed_ones_do(name: str) -> None:
+    torch.manual_seed(0)
+    module, lengths = getattr(torch.nn, name)(3, 4, 2, bidirectional=True).double(), [2, 5, 3]
+    rnn, names = torch.nn.utils.rnn, [key for key, _ in module.named_parameters()]
+
+    def ragged(x: Any, hx: Any, params: Any) -> Any:
+        layer = getattr(nn, name.lower())
+        return layer(x, hx, params, num_layers=2, bidirectional=True, lengths=lengths)
+
+    def packed(x: Any, hx: Any, params: Any) -> Any:
+        inputs = (rnn.pack_padded_sequence(x, lengths, enforce_sorted=False), hx)
+        y, last = torch.func.functional_call(module, dict(zip(names, params, strict=True)), inputs)
+        return rnn.pad_packed_sequence(y)[0], last
+
+    hx = (random(4, 3, 4), random(4, 3, 4, seed=1)) if name == "LSTM" else random(4, 3, 4)
+    agree(ragged, packed, random(5, 3, 3), hx, list(module.parameters()))
+
+
+def test_an_embedding_is_renormalised_in_place() -> None:
+    def look_up(f: Any, table: Any) -> Any:
+        return f.embedding(torch.tensor([[2, 0], [2, 2]]), table, max_norm=1.5), table.detach()
+
+    agree(functools.partial(look_up, nn), functools.partial(look_up, F), random(4, 6))

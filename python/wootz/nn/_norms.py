@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._algorithm import Arrays, as_array, numpy_type
+from ._activations import activation
 from ._call import PLAIN, WIDE_ON_GPU, Rules, Sizes, call, layer, present, shape_of
 
 UPDATING = Rules(unread=slice(-2, None), updates=True)
@@ -61,9 +62,11 @@ def with_statistics(
     running = present(*running)
     if len(running) != 2 and (running or not measures):
         raise ValueError("this call needs both running_mean and running_var")
+    if (shape := shape_of(x)) == (0,):
+        return activation(x, "identity")
     if not measures:
         return normalise("batch_norm_inference", (eps,), (x, *running), weight, bias, PLAIN)
-    if not running:
+    if not running or 0 in shape:
         return normalise(name, (eps,), (x,), weight, bias, PLAIN)
     work = layer(
         name, eps, scale=weight is not None, bias=bias is not None, momentum=float(momentum)

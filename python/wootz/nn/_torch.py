@@ -83,3 +83,26 @@ class Recorded(torch.autograd.Function):  # type: ignore[misc]
         inputs = (*ctx.saved_tensors, *pulls[:results])
         gradients = iter(gradient(work, wanted).run(inputs, None, seed))
         return tuple([next(gradients) if is_needed else None for is_needed in needs])
+
+
+class Rows(torch.autograd.Function):  # type: ignore[misc]
+    """An embedding's table, whose gradient is divided by each row's uses, or is made sparse."""
+
+    @staticmethod
+    def forward(ctx: Any, table: Any, indices: Any, *options: Any) -> Any:
+        ctx.save_for_backward(as_tensor(indices, table))
+        ctx.options = options
+        return table.view_as(table)
+
+    @staticmethod
+    def backward(ctx: Any, pull: Any) -> Arrays:
+        padding, is_scaled, is_sparse = ctx.options
+        used = ctx.saved_tensors[0].flatten().long()
+        if is_scaled:
+            pull = pull / used.bincount(minlength=len(pull)).clamp(min=1)[:, None]
+        if is_sparse:
+            used = (used if padding is None else used[used != padding]).unique()
+            pull = torch.sparse_coo_tensor(
+                used[None], pull[used], pull.shape, check_invariants=False
+            )
+        return pull, None, None, None, None

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._wootz import Layer
+from ._activations import activation
 from ._call import Rules, Sizes, call, frozen, is_batched, layer, shape_of, with_batch
 
 OutputSize = int | Sequence[int | None] | None
@@ -29,6 +30,15 @@ def pool(axes: int, work: Layer, x: Any, indices: bool = False, widens: bool = T
 
 def sliding(name: str, size: Sizes, stride: Sizes | None, padding: Sizes, **options: Any) -> Layer:
     return layer(name, frozen(size), stride=frozen(stride), padding=frozen(padding), **options)
+
+
+def average(
+    axes: int, x: Any, window: tuple[Any, Any, Any], ceil: bool, padded: bool, divisor: int | None
+) -> Any:
+    if divisor is not None and divisor < 0:
+        return activation(average(axes, x, window, ceil, padded, -divisor), "linear", -1.0, 0.0)
+    work = sliding("average_pool", *window, ceil=ceil, count_padding=padded, divisor=divisor)
+    return pool(axes, work, x)
 
 
 def adaptive(name: str, axes: int, x: Any, size: OutputSize) -> Layer:
@@ -90,8 +100,7 @@ def avg_pool1d(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> Any:
-    options = {"ceil": ceil_mode, "count_padding": count_include_pad}
-    return pool(1, sliding("average_pool", kernel_size, stride, padding, **options), input)
+    return average(1, input, (kernel_size, stride, padding), ceil_mode, count_include_pad, None)
 
 
 def avg_pool2d(
@@ -103,8 +112,8 @@ def avg_pool2d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Any:
-    options = {"ceil": ceil_mode, "count_padding": count_include_pad, "divisor": divisor_override}
-    return pool(2, sliding("average_pool", kernel_size, stride, padding, **options), input)
+    window = (kernel_size, stride, padding)
+    return average(2, input, window, ceil_mode, count_include_pad, divisor_override)
 
 
 def avg_pool3d(
@@ -116,8 +125,8 @@ def avg_pool3d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Any:
-    options = {"ceil": ceil_mode, "count_padding": count_include_pad, "divisor": divisor_override}
-    return pool(3, sliding("average_pool", kernel_size, stride, padding, **options), input)
+    window = (kernel_size, stride, padding)
+    return average(3, input, window, ceil_mode, count_include_pad, divisor_override)
 
 
 def adaptive_max_pool1d(input: Any, output_size: OutputSize, return_indices: bool = False) -> Any:

@@ -47,10 +47,10 @@ impl Classes {
 
 impl Lowering<'_> {
     pub(super) fn class_loss(&mut self, takes_logits: bool) -> Result<()> {
-        let x = self.take_float("input")?;
+        let (x, targets) = (self.take_float("input")?, self.take("target")?);
         let ([n, c], rest) = x.leading("input")?;
         let (each, m) = ([&[n], rest].concat(), rest.iter().product());
-        let classes = self.classes(&x, [n, c, m], &each, takes_logits)?;
+        let classes = self.classes([&x, &targets], [n, c, m], &each, takes_logits)?;
         let is_reduced = self.options.reduction != Reduction::None;
         let (shape, seen) =
             if is_reduced { (&[][..], &[][..]) } else { (&each[..], &[n, 1, m][..]) };
@@ -61,9 +61,14 @@ impl Lowering<'_> {
         }
 
         let dy = self.take_dy(shape)?;
+        let pull = term(&self.read_as(&dy, seen)?).negated() / classes.divisor.clone();
+        if let Some(dtargets) = self.gradient_of(&targets)? {
+            let dtargets = self.write_as(&dtargets, &[n, c, m])?;
+            let slope = (term(&classes.logs) * classes.shares[0]).times(classes.weights.as_ref());
+            self.set(&dtargets, pull.clone() * slope)?;
+        }
         let Some(dx) = self.gradient_of(&x)? else { return Ok(()) };
-        let (dy, dx) = (self.read_as(&dy, seen)?, self.write_as(&dx, &[n, c, m])?);
-        let pull = term(&dy).negated() / classes.divisor.clone();
+        let dx = self.write_as(&dx, &[n, c, m])?;
         let dlogs = if takes_logits {
             self.temporary(x.wide(), &[n, c, m], Some(&dx))?
         } else {
@@ -95,12 +100,12 @@ impl Lowering<'_> {
     /// `each` is the shape of the unreduced losses.
     fn classes(
         &mut self,
-        x: &Slot,
+        [x, targets]: [&Slot; 2],
         shape @ [n, c, m]: [usize; 3],
         each: &[usize],
         takes_logits: bool,
     ) -> Result<Classes> {
-        let (options, targets) = (self.options, self.take("target")?);
+        let (options, targets) = (self.options, targets.clone());
         let weights = self.take_shaped_if(options.weights, "tensor of weights", &[c])?;
         let weights = weights.map(|weights| weights.trailing(1)).transpose()?;
         let smoothing = options.smoothing.get();

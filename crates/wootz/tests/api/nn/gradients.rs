@@ -134,15 +134,10 @@ fn of_losses(rig: &Rig) {
         (weights.map(|weight| weight + 2.0), of(I64, &[3, 2], &[0, 3, -100, 1, 2, 2]));
     for reduction in [Reduction::None, Reduction::Mean] {
         for loss in [Operation::cross_entropy().smoothing(0.2), Operation::nll_loss()] {
-            for targets in [&classes, &probabilities] {
+            for (targets, wanted) in [(&classes, &[0][..]), (&probabilities, &[0, 1])] {
                 let loss = loss.clone().with_weights().ignore(-100).reduction(reduction);
-                check_some(
-                    rig,
-                    loss,
-                    vec![x.clone(), targets.clone(), weights.clone()],
-                    &[0],
-                    false,
-                );
+                let inputs = vec![x.clone(), targets.clone(), weights.clone()];
+                check_some(rig, loss, inputs, wanted, false);
             }
         }
         let lists = vec![
