@@ -49,8 +49,11 @@ impl Run<'_> {
         let Self { isa, problem, arguments, .. } = *self;
         match problem.find_input(role) {
             Some((at, input)) => Some(View::input(isa, input.dtype, arguments.inputs[at])),
-            None => (problem.find_output(role))
-                .map(|(at, output)| View::output(isa, output.dtype, arguments.outputs[at])),
+            None => problem.find_output(role).map(|(at, output)| {
+                let bytes = |one: &Operand| one.layout.len() as f64 * one.dtype.size() as f64;
+                let streams = self.machine.streams(bytes(output), bytes(&problem.inputs()[0]));
+                View::output(isa, output.dtype, arguments.outputs[at], streams)
+            }),
         }
     }
 

@@ -19,7 +19,7 @@ use wootz_core::nn::{NnProblem, PoolKind, Primitive, Sampling};
 use wootz_core::{Arithmetic, DType, Executable, PlanOptions, Result};
 
 use self::layer::Layer;
-use self::spatial::{Blend, Maximum, MaximumGradient, Nearest};
+use self::spatial::{Blend, Maximum, MaximumGradient, Nearest, PixelMaximum, Sweep};
 use self::wide::Float;
 use crate::backend::Machine;
 
@@ -41,7 +41,10 @@ fn choose<T: Float>(machine: &Machine, problem: &NnProblem) -> Result<Box<dyn La
     Ok(match *problem.primitive() {
         Primitive::Convolution(_) => unreachable!("a convolution has a plan of its own"),
         Primitive::Attention(options) => {
-            Box::new(attention::Forward::<T>::new(machine, problem, options))
+            match attention::FewQueries::<T>::new(machine, problem, options) {
+                Some(few) => Box::new(few),
+                None => Box::new(attention::Forward::<T>::new(machine, problem, options)),
+            }
         }
         Primitive::AttentionGradient(options) => {
             Box::new(attention::Backward::<T>::new(machine, problem, options))
@@ -51,6 +54,11 @@ fn choose<T: Float>(machine: &Machine, problem: &NnProblem) -> Result<Box<dyn La
         }
         Primitive::Softmax { axis, log } | Primitive::SoftmaxGradient { axis, log } => {
             Box::new(softmax::Softmax::<T>::new(machine, problem, axis, log))
+        }
+        Primitive::Pool(ref pool) | Primitive::PoolGradient(ref pool)
+            if pool.kind == PoolKind::Max && PixelMaximum::<T>::suits(problem) =>
+        {
+            Box::new(PixelMaximum::<T>::new(Sweep::pool(machine, problem, pool)?, problem))
         }
         Primitive::Pool(ref pool) if pool.kind == PoolKind::Max => {
             match problem.inputs()[0].dtype {
@@ -65,7 +73,7 @@ fn choose<T: Float>(machine: &Machine, problem: &NnProblem) -> Result<Box<dyn La
             Box::new(MaximumGradient::<T>::new(machine, problem))
         }
         Primitive::Pool(ref pool) | Primitive::PoolGradient(ref pool) => {
-            Box::new(Blend::<T>::pool(machine, problem, pool)?)
+            Box::new(Blend(Sweep::<T>::pool(machine, problem, pool)?))
         }
         Primitive::Resample(ref options)
             if matches!(options.sampling, Sampling::Floor | Sampling::Nearest) =>
@@ -73,7 +81,7 @@ fn choose<T: Float>(machine: &Machine, problem: &NnProblem) -> Result<Box<dyn La
             Box::new(Nearest::<T>::new(problem, options)?)
         }
         Primitive::Resample(ref options) | Primitive::ResampleGradient(ref options) => {
-            Box::new(Blend::<T>::resample(machine, problem, options)?)
+            Box::new(Blend(Sweep::<T>::resample(machine, problem, options)?))
         }
         Primitive::Dropout => Box::new(dropout::Dropout::<T>::new(machine, problem)),
         Primitive::Embedding => Box::new(lookup::Embedding),

@@ -8,7 +8,7 @@ use wootz_core::tensor::nearness;
 
 use super::layer::{Layer, Run, operand, patch_area};
 use super::nest::{Loop, Nest, Patches};
-use super::view::{Arena, Panel};
+use super::view::{Arena, Panel, Sink};
 use super::wide::{At, Float, Wide, dispatch, each, greatest, sum};
 use crate::backend::Machine;
 use crate::simd::{MAX_LANES, Simd, inlined};
@@ -22,6 +22,8 @@ pub(super) struct Softmax<T> {
     patches: Patches<3>,
     /// Whether the axis runs down a patch's columns, rather than along its lines.
     in_columns: bool,
+    /// Whether a patch is a small part of the second-level cache.
+    is_cached: bool,
     log: bool,
     arithmetic: PhantomData<T>,
 }
@@ -30,7 +32,9 @@ pub(super) struct Softmax<T> {
 struct Work<T> {
     input: Panel<T>,
     dy: Panel<T>,
-    output: Panel<T>,
+    output: Sink<T>,
+    /// Room for the exponentials: the output itself, unless that is streamed.
+    weights: Panel<T>,
     count: usize,
     lines: usize,
     log: bool,
@@ -58,7 +62,8 @@ impl<T: Float> Softmax<T> {
         } else {
             Patches::new(summed, others, usize::MAX, patch_area::<T>(machine))
         };
-        Self { roles, patches, in_columns, log, arithmetic: PhantomData }
+        let is_cached = patches.area() <= cached;
+        Self { roles, patches, in_columns, is_cached, log, arithmetic: PhantomData }
     }
 }
 
@@ -67,11 +72,16 @@ impl<T: Float> Layer for Softmax<T> {
         let Self { roles, ref patches, in_columns, log, .. } = *self;
         let views = roles.map(|role| run.find::<T>(role));
         let (input, dy, output) = (run.view::<T>(roles[0]), views[1], run.view::<T>(roles[2]));
-        let staged = [0, 1, 2].map(|at| {
+        // A row must fit the caches, to be made ready there.
+        let output = if self.is_cached { output } else { output.through_caches() };
+        let mut staged = [0, 1, 2].map(|at| {
             let region = patches.get([0; 3], 0).region(at);
             let is_staged = views[at].is_some_and(|view| view.in_place(region).is_none());
             if is_staged { patches.area() } else { 0 }
         });
+        if output.may_stream() {
+            staged[2] = patches.area();
+        }
         let time = (patches.len() * patches.area()) as f64 * 0.5;
         run.share(patches.len(), time, Arena::bytes::<T>(&staged), &|steps, mut arena| {
             let buffers = arena.take(staged);
@@ -80,10 +90,11 @@ impl<T: Float> Layer for Softmax<T> {
                 unsafe {
                     let input = input.read(patch.region(0), buffers[0]);
                     let gradient = dy.map(|dy| dy.read(patch.region(1), buffers[1]));
-                    output.write(patch.region(2), buffers[2], |output| {
+                    output.emit(patch.region(2), buffers[2], |output| {
                         let (dy, count, lines) =
                             (gradient.unwrap_or(input), patch.count, patch.lines);
-                        let work = Work { input, dy, output, count, lines, log };
+                        let weights = output.cached().unwrap_or(Panel::new(buffers[2], count));
+                        let work = Work { input, dy, output, weights, count, lines, log };
                         match (gradient.is_some(), in_columns) {
                             (false, false) => dispatch!(run.isa, rows::<T>(work)),
                             (false, true) => dispatch!(run.isa, columns::<T>(work)),
@@ -111,9 +122,11 @@ fn correction<T: Float>(total: T, log: bool) -> T {
 }
 
 #[inline(always)]
-unsafe fn rows<S: Simd, T: Float>(Work { input, output, count, lines, log, .. }: Work<T>) {
+unsafe fn rows<S: Simd, T: Float>(Work { input, output, weights, count, lines, log, .. }: Work<T>) {
+    // Where the output is streamed, every line can use the same room.
+    let weights = if output.cached().is_some() { weights } else { Panel { pitch: 0, ..weights } };
     for line in 0..lines {
-        let (x, y) = (input.line(line), output.line(line));
+        let (x, y) = (input.line(line), weights.line(line));
         // SAFETY: the caller vouches for the processor and the panels.
         unsafe {
             let top = greatest::<S, T>(x, count);
@@ -121,18 +134,20 @@ unsafe fn rows<S: Simd, T: Float>(Work { input, output, count, lines, log, .. }:
                 count,
                 inlined!(|at: At<S, T>| {
                     at.prefetch(input.line(line + 1));
-                    at.prefetch(output.line(line + 1));
-                    let lowered = at.load(x) - top;
-                    let weight = lowered.decay();
-                    at.store(y, if log { lowered } else { weight });
+                    at.prefetch(weights.line(line + 1));
+                    let weight = (at.load(x) - top).decay();
+                    if !log {
+                        at.store(y, weight);
+                    }
                     [weight]
                 }),
             );
             let by = correction(total.total(), log);
-            each(
+            output.fill(
+                line,
                 count,
-                inlined!(|at: At<S, T>| {
-                    at.store(y, if log { at.load(y) - by } else { at.load(y) * by })
+                inlined!(|at: &At<S, T>| {
+                    if log { at.load(x) - top - by } else { at.load(y) * by }
                 }),
             );
         }
@@ -140,7 +155,9 @@ unsafe fn rows<S: Simd, T: Float>(Work { input, output, count, lines, log, .. }:
 }
 
 #[inline(always)]
-unsafe fn columns<S: Simd, T: Float>(Work { input, output, count, lines, log, .. }: Work<T>) {
+unsafe fn columns<S: Simd, T: Float>(
+    Work { input, output, weights, count, lines, log, .. }: Work<T>,
+) {
     let (mut tops, mut totals) = ([T::LOWEST; COLUMNS], [T::ZERO; COLUMNS]);
     let (top, total) = (tops.as_mut_ptr(), totals.as_mut_ptr());
     // SAFETY: the caller vouches for the processor and the panels, which are no wider than these.
@@ -159,7 +176,7 @@ unsafe fn columns<S: Simd, T: Float>(Work { input, output, count, lines, log, ..
                 inlined!(|at: At<S, T>| {
                     let lowered = at.load(input.line(line)) - at.load(top);
                     let weight = lowered.decay();
-                    at.store(output.line(line), if log { lowered } else { weight });
+                    at.store(weights.line(line), if log { lowered } else { weight });
                     at.store(total, at.load(total) + weight);
                 }),
             );
@@ -168,11 +185,12 @@ unsafe fn columns<S: Simd, T: Float>(Work { input, output, count, lines, log, ..
             *total.add(column) = correction(*total.add(column), log);
         }
         for line in 0..lines {
-            each(
+            output.fill(
+                line,
                 count,
-                inlined!(|at: At<S, T>| {
-                    let (y, by) = (at.load(output.line(line)), at.load(total));
-                    at.store(output.line(line), if log { y - by } else { y * by });
+                inlined!(|at: &At<S, T>| {
+                    let (y, by) = (at.load(weights.line(line)), at.load(total));
+                    if log { y - by } else { y * by }
                 }),
             );
         }
@@ -188,37 +206,38 @@ impl<T: Float> Work<T> {
         if self.log { dy } else { y * dy }
     }
 
-    /// Writes the gradient, given that sum.
+    /// The gradient, given that sum.
     #[inline(always)]
-    unsafe fn finish<S: Simd>(&self, line: usize, at: &At<S, T>, total: Wide<S, T>) {
+    unsafe fn finish<S: Simd>(&self, line: usize, at: &At<S, T>, total: Wide<S, T>) -> Wide<S, T> {
         // SAFETY: the caller vouches for the panels.
         unsafe {
             let (y, dy) = (at.load(self.input.line(line)), at.load(self.dy.line(line)));
-            let dx = if self.log { dy - y.exp() * total } else { y * (dy - total) };
-            at.store(self.output.line(line), dx);
+            if self.log { dy - y.exp() * total } else { y * (dy - total) }
         }
     }
 }
 
 #[inline(always)]
 unsafe fn gradient_rows<S: Simd, T: Float>(work: Work<T>) {
+    let soon = work.output.cached().unwrap_or(work.input);
     for line in 0..work.lines {
         // SAFETY: the caller vouches for the processor and the panels.
         unsafe {
             let [total] = sum(
                 work.count,
                 inlined!(|at: At<S, T>| {
-                    at.prefetch(work.output.line(line));
+                    at.prefetch(soon.line(line));
                     [work.term(line, &at)]
                 }),
             );
             let total = Wide::splat(total.total());
-            each(
+            work.output.fill(
+                line,
                 work.count,
-                inlined!(|at: At<S, T>| {
+                inlined!(|at: &At<S, T>| {
                     at.prefetch(work.input.line(line + 1));
                     at.prefetch(work.dy.line(line + 1));
-                    work.finish(line, &at, total)
+                    work.finish(line, at, total)
                 }),
             );
         }
@@ -238,7 +257,8 @@ unsafe fn gradient_columns<S: Simd, T: Float>(work: Work<T>) {
             );
         }
         for line in 0..work.lines {
-            each(work.count, inlined!(|at: At<S, T>| work.finish(line, &at, at.load(total))));
+            let finish = inlined!(|at: &At<S, T>| work.finish(line, at, at.load(total)));
+            work.output.fill(line, work.count, finish);
         }
     }
 }

@@ -5,8 +5,10 @@ use std::mem::MaybeUninit;
 
 use wootz_core::{DType, Element};
 
+use super::wide::{At, Float, Wide, fill};
 use crate::Isa;
 use crate::hardware::LINE;
+use crate::simd::Simd;
 use crate::strip::{Convert, converter, copy_strided};
 
 /// Some lines of an operand. All is in elements.
@@ -58,6 +60,46 @@ impl<T> Panel<T> {
     pub fn line(&self, line: usize) -> *mut T {
         self.start.wrapping_offset(line as isize * self.pitch)
     }
+
+    /// The panel that starts so many lines later.
+    #[inline(always)]
+    pub fn below(self, lines: usize) -> Self {
+        Self { start: self.line(lines), ..self }
+    }
+
+    /// The panel that starts so many lines earlier.
+    #[inline(always)]
+    pub fn above(self, lines: usize) -> Self {
+        Self { start: self.start.wrapping_offset(-(lines as isize) * self.pitch), ..self }
+    }
+}
+
+/// A panel that is written once and not read, so that it may go past the caches.
+#[derive(Clone, Copy)]
+pub(super) struct Sink<T> {
+    panel: Panel<T>,
+    streams: bool,
+}
+
+impl<T: Float> Sink<T> {
+    /// The panel, if it goes through the caches.
+    #[inline(always)]
+    pub fn cached(self) -> Option<Panel<T>> {
+        (!self.streams).then_some(self.panel)
+    }
+
+    /// # Safety
+    /// The processor has the instruction set, and the line has `count` elements.
+    #[inline(always)]
+    pub unsafe fn fill<S: Simd>(
+        &self,
+        line: usize,
+        count: usize,
+        value: impl FnMut(&At<S, T>) -> Wide<S, T>,
+    ) {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { fill(self.panel.line(line), count, self.streams, value) }
+    }
 }
 
 /// Hands out buffers, each on cache lines of its own, from scratch or from the workspace.
@@ -97,6 +139,8 @@ pub(super) struct View<T> {
     size: usize,
     /// From an input's type, or to an output's, unless that is `T`.
     convert: Option<Convert>,
+    /// Whether it is an output that is too large for the caches.
+    streams: bool,
     element: PhantomData<T>,
 }
 
@@ -106,17 +150,23 @@ unsafe impl<T> Sync for View<T> {}
 impl<T: Element> View<T> {
     pub fn input(isa: Isa, dtype: DType, start: *const u8) -> Self {
         let convert = (dtype != T::DTYPE).then(|| converter(isa, dtype, T::DTYPE));
-        Self { start: start.cast_mut(), size: dtype.size(), convert, element: PhantomData }
+        Self {
+            start: start.cast_mut(),
+            size: dtype.size(),
+            convert,
+            streams: false,
+            element: PhantomData,
+        }
     }
 
-    pub fn output(isa: Isa, dtype: DType, start: *mut u8) -> Self {
+    pub fn output(isa: Isa, dtype: DType, start: *mut u8, streams: bool) -> Self {
         let convert = (dtype != T::DTYPE).then(|| converter(isa, T::DTYPE, dtype));
-        Self { start, size: dtype.size(), convert, element: PhantomData }
+        Self { start, size: dtype.size(), convert, streams, element: PhantomData }
     }
 
     /// Good for [`View::address`] alone.
     pub fn raw(dtype: DType, start: *mut u8) -> Self {
-        Self { start, size: dtype.size(), convert: None, element: PhantomData }
+        Self { start, size: dtype.size(), convert: None, streams: false, element: PhantomData }
     }
 
     /// Where an element is, in the operand's own type.
@@ -154,6 +204,34 @@ impl<T: Element> View<T> {
             // SAFETY: the caller's promise is passed on.
             unsafe { self.store(region, staged) }
         }
+    }
+
+    pub fn may_stream(&self) -> bool {
+        self.streams
+    }
+
+    pub fn through_caches(self) -> Self {
+        Self { streams: false, ..self }
+    }
+
+    /// Whether [`View::emit`] would send this region past the caches. Short lines must be aligned,
+    /// or else most cache lines would be shared between two of them.
+    #[inline]
+    pub fn streams(&self, region: Region) -> bool {
+        self.streams
+            && self.in_place(region).is_some_and(|panel| {
+                let bytes = region.count * self.size;
+                let edges = panel.start.addr() | bytes | (panel.pitch.unsigned_abs() * self.size);
+                edges.is_multiple_of(LINE) || bytes >= 16 * LINE && edges.is_multiple_of(self.size)
+            })
+    }
+
+    /// As [`View::write`], for results that are not read again.
+    #[inline]
+    pub unsafe fn emit(&self, region: Region, buffer: *mut T, fill: impl FnOnce(Sink<T>)) {
+        let streams = self.streams(region);
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.write(region, buffer, |panel| fill(Sink { panel, streams })) }
     }
 
     #[inline]

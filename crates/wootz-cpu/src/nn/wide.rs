@@ -2,6 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
+use crate::hardware::LINE;
 use crate::simd::{Real, Simd, Vector, inlined};
 use crate::strip::Number;
 
@@ -123,6 +124,14 @@ impl<S: Simd, T: Float> Wide<S, T> {
         pub fn max(self, other: Self) -> Self { Self(self.0.pick_greater(other.0)) }
         pub fn min(self, other: Self) -> Self { Self(self.0.pick_less(other.0)) }
         pub fn and(self, other: Self) -> Self { Self(self.0.and(other.0)) }
+        /// A mask of the lanes that are greater, or where either is NaN.
+        pub fn exceeds(self, other: Self) -> Self { Self(self.0.exceeds(other.0)) }
+        /// Zero inside the mask.
+        pub fn unless(self, mask: Self) -> Self { Self(self.0.xor(self.0.and(mask.0))) }
+        /// These lanes inside the mask, and `other`'s outside it.
+        pub fn choose(self, mask: Self, other: Self) -> Self {
+            Self(other.0.xor(self.0.xor(other.0).and(mask.0)))
+        }
 
         /// The sum of the lanes.
         pub fn total(self) -> T { self.join(inlined!(|a, b| a + b)) }
@@ -196,8 +205,17 @@ impl<S: Simd, T: Float> At<S, T> {
 
 /// Visits each register of a run. As unsafe as [`Wide::splat`], like the loops below.
 #[inline(always)]
-pub(super) unsafe fn each<S: Simd, T: Float>(count: usize, mut body: impl FnMut(At<S, T>)) {
-    let mut index = 0;
+pub(super) unsafe fn each<S: Simd, T: Float>(count: usize, body: impl FnMut(At<S, T>)) {
+    // SAFETY: the caller's promise is passed on.
+    unsafe { each_from(0, count, body) }
+}
+
+#[inline(always)]
+unsafe fn each_from<S: Simd, T: Float>(
+    mut index: usize,
+    count: usize,
+    mut body: impl FnMut(At<S, T>),
+) {
     while index + Wide::<S, T>::LANES <= count {
         body(At { index, mask: None });
         index += Wide::<S, T>::LANES;
@@ -205,6 +223,31 @@ pub(super) unsafe fn each<S: Simd, T: Float>(count: usize, mut body: impl FnMut(
     if index < count {
         // SAFETY: the caller vouches for the processor.
         body(At { index, mask: Some(unsafe { <T::Vector<S>>::mask(count - index) }) });
+    }
+}
+
+/// Writes a run. If it `streams`, its whole cache lines go past the caches.
+#[inline(always)]
+pub(super) unsafe fn fill<S: Simd, T: Float>(
+    run: *mut T,
+    count: usize,
+    streams: bool,
+    mut value: impl FnMut(&At<S, T>) -> Wide<S, T>,
+) {
+    let (mut done, line) = (0, LINE / size_of::<T>());
+    // SAFETY: the caller vouches for the processor and the run. The team fences each thread's
+    // streaming stores at the end of a job.
+    unsafe {
+        if streams {
+            done = (run.addr().wrapping_neg() % LINE / size_of::<T>()).min(count);
+            each(done, inlined!(|at: At<S, T>| at.store(run, value(&at))));
+            let end = done + (count - done) / line * line;
+            while done < end {
+                value(&At { index: done, mask: None }).0.stream(run.add(done));
+                done += Wide::<S, T>::LANES;
+            }
+        }
+        each_from(done, count, inlined!(|at: At<S, T>| at.store(run, value(&at))));
     }
 }
 

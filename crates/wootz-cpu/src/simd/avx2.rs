@@ -27,6 +27,9 @@ impl Simd for Avx2 {
             let words = _mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()));
             _mm256_castsi256_ps(_mm256_slli_epi32::<16>(words))
         }
+        fn load_bytes(from: *const u8) -> __m256 {
+            _mm256_castsi256_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64(from.cast())))
+        }
         fn store_f16(vector: __m256, to: *mut f16) {
             _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(vector))
         }
@@ -58,6 +61,7 @@ impl Vector for __m256 {
         }
         fn pick_less(self, other: Self) -> Self { _mm256_min_ps(self, other) }
         fn pick_greater(self, other: Self) -> Self { _mm256_max_ps(self, other) }
+        fn exceeds(self, other: Self) -> Self { _mm256_cmp_ps::<_CMP_NLE_UQ>(self, other) }
         fn and(self, other: Self) -> Self { _mm256_and_ps(self, other) }
         fn or(self, other: Self) -> Self { _mm256_or_ps(self, other) }
         fn xor(self, other: Self) -> Self { _mm256_xor_ps(self, other) }
@@ -118,6 +122,7 @@ impl Vector for __m256d {
         }
         fn pick_less(self, other: Self) -> Self { _mm256_min_pd(self, other) }
         fn pick_greater(self, other: Self) -> Self { _mm256_max_pd(self, other) }
+        fn exceeds(self, other: Self) -> Self { _mm256_cmp_pd::<_CMP_NLE_UQ>(self, other) }
         fn and(self, other: Self) -> Self { _mm256_and_pd(self, other) }
         fn or(self, other: Self) -> Self { _mm256_or_pd(self, other) }
         fn xor(self, other: Self) -> Self { _mm256_xor_pd(self, other) }

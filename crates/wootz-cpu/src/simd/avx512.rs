@@ -29,6 +29,9 @@ impl Simd for Avx512 {
             let words = _mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()));
             _mm512_castsi512_ps(_mm512_slli_epi32::<16>(words))
         }
+        fn load_bytes(from: *const u8) -> __m512 {
+            _mm512_castsi512_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast())))
+        }
         fn store_f16(vector: __m512, to: *mut f16) {
             _mm256_storeu_si256(to.cast(), _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(vector))
         }
@@ -61,6 +64,9 @@ impl Vector for __m512 {
         }
         fn pick_less(self, other: Self) -> Self { _mm512_min_ps(self, other) }
         fn pick_greater(self, other: Self) -> Self { _mm512_max_ps(self, other) }
+        fn exceeds(self, other: Self) -> Self {
+            _mm512_castsi512_ps(_mm512_movm_epi32(_mm512_cmp_ps_mask::<_CMP_NLE_UQ>(self, other)))
+        }
         fn and(self, other: Self) -> Self { _mm512_and_ps(self, other) }
         fn or(self, other: Self) -> Self { _mm512_or_ps(self, other) }
         fn xor(self, other: Self) -> Self { _mm512_xor_ps(self, other) }
@@ -125,6 +131,9 @@ impl Vector for __m512d {
         }
         fn pick_less(self, other: Self) -> Self { _mm512_min_pd(self, other) }
         fn pick_greater(self, other: Self) -> Self { _mm512_max_pd(self, other) }
+        fn exceeds(self, other: Self) -> Self {
+            _mm512_castsi512_pd(_mm512_movm_epi64(_mm512_cmp_pd_mask::<_CMP_NLE_UQ>(self, other)))
+        }
         fn and(self, other: Self) -> Self { _mm512_and_pd(self, other) }
         fn or(self, other: Self) -> Self { _mm512_or_pd(self, other) }
         fn xor(self, other: Self) -> Self { _mm512_xor_pd(self, other) }

@@ -40,6 +40,8 @@ pub(crate) trait Simd: 'static {
     unsafe fn load_f16(from: *const f16) -> Self::F32;
     /// Loads a register's worth of `bf16`. Safety is as for [`Vector`].
     unsafe fn load_bf16(from: *const u16) -> Self::F32;
+    /// Loads a byte into the low bits of each lane, and clears the rest. Safety is as for [`Vector`].
+    unsafe fn load_bytes(from: *const u8) -> Self::F32;
     /// Stores a register as `f16`, rounded to nearest even. Safety is as for [`Vector`].
     unsafe fn store_f16(vector: Self::F32, to: *mut f16);
 }
@@ -133,6 +135,8 @@ pub(crate) trait Vector: Copy + 'static {
     /// `self < other ? self : other` in each lane, and likewise for the greater.
     unsafe fn pick_less(self, other: Self) -> Self;
     unsafe fn pick_greater(self, other: Self) -> Self;
+    /// All ones in the lanes that are greater than `other`'s, or where either is NaN.
+    unsafe fn exceeds(self, other: Self) -> Self;
     unsafe fn and(self, other: Self) -> Self;
     unsafe fn or(self, other: Self) -> Self;
     unsafe fn xor(self, other: Self) -> Self;

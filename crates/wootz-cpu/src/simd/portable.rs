@@ -26,6 +26,9 @@ impl Simd for Portable {
         fn load_bf16(from: *const u16) -> Self::F32 {
             Lanes(from.cast::<[u16; 4]>().read().map(|bits| f32::from_bits(u32::from(bits) << 16)))
         }
+        fn load_bytes(from: *const u8) -> Self::F32 {
+            Lanes(from_fn(|lane| f32::from_bits(u32::from(*from.add(lane)))))
+        }
         fn store_f16(vector: Self::F32, to: *mut f16) {
             to.cast::<[f16; 4]>().write(vector.0.map(f16::from_f32))
         }
@@ -82,6 +85,9 @@ impl<T: Real, const N: usize> Vector for Lanes<T, N> {
         }
         fn pick_greater(self, other: Self) -> Self {
             self.choose(other, |lane| self.0[lane] > other.0[lane])
+        }
+        fn exceeds(self, other: Self) -> Self {
+            Self::zero().choose(self.bitwise(self, |_, _| !0), |lane| self.0[lane] <= other.0[lane])
         }
         fn and(self, other: Self) -> Self { self.bitwise(other, |a, b| a & b) }
         fn or(self, other: Self) -> Self { self.bitwise(other, |a, b| a | b) }

@@ -5,6 +5,7 @@
 //! from where they lie, and a softmax needs no sum across lanes.
 
 mod backward;
+mod few_queries;
 mod forward;
 mod product;
 mod scores;
@@ -15,6 +16,7 @@ use wootz_core::Result;
 use wootz_core::nn::{Attention, Dropping, NnProblem, Role};
 
 pub(super) use self::backward::Backward;
+pub(super) use self::few_queries::FewQueries;
 pub(super) use self::forward::Forward;
 use self::product::transpose;
 use super::layer::{Run, operand};

@@ -40,7 +40,13 @@ impl<T: Float> Context<'_, T> {
                 shape: extents,
             }
             .run(self.isa);
-            if let Some(bias) = &self.bias {
+            if let Some(bias) = self.bias.filter(|bias| bias.strides[2] == 0) {
+                for Segment { index, lane, count: rows } in shape.segments(tile) {
+                    let from = bias.view.read(bias.region(index, 1, keys.clone()), spare[0]).start;
+                    let some = self.panel(scores.start.add(lane));
+                    dispatch!(self.isa, add_to_keys::<T>(some, from, [count, rows], self.hides));
+                }
+            } else if let Some(bias) = &self.bias {
                 if tile.rows.len() < shape.tile {
                     spare[1].write_bytes(0, count * shape.tile);
                 }
@@ -89,20 +95,44 @@ impl<T: Float> Context<'_, T> {
     }
 }
 
+/// A score with its bias, which is 0 or 1 if it `hides`.
 #[inline(always)]
-unsafe fn add_bias<S: Simd, T: Float>(scores: *mut T, bias: *const T, count: usize, hides: bool) {
+fn biased<S: Simd, T: Float>(score: Wide<S, T>, bias: Wide<S, T>, hides: bool) -> Wide<S, T> {
+    // A `bool` becomes the infinity that caps its score.
+    if hides { ((bias - T::from_constant(0.5)) * T::HIGHEST).min(score) } else { score + bias }
+}
+
+#[inline(always)]
+pub(super) unsafe fn add_bias<S: Simd, T: Float>(
+    scores: *mut T,
+    bias: *const T,
+    count: usize,
+    hides: bool,
+) {
     // SAFETY: the caller vouches for the processor and the runs.
     unsafe {
         each(
             count,
-            inlined!(|at: At<S, T>| {
-                let (score, bias) = (at.load(scores), at.load(bias));
-                // A `bool` becomes the infinity that caps its score.
-                let capped = ((bias - T::from_constant(0.5)) * T::HIGHEST).min(score);
-                let biased: Wide<S, T> = if hides { capped } else { score + bias };
-                at.store(scores, biased);
-            }),
+            inlined!(|at: At<S, T>| at.store(scores, biased(at.load(scores), at.load(bias), hides))),
         );
+    }
+}
+
+/// Applies one bias for each key to all rows. Most of a padding mask changes nothing.
+#[inline(always)]
+unsafe fn add_to_keys<S: Simd, T: Float>(
+    scores: Panel<T>,
+    bias: *const T,
+    [keys, rows]: [usize; 2],
+    hides: bool,
+) {
+    let neutral = if hides { T::ONE } else { T::ZERO };
+    // SAFETY: the caller vouches for the processor, the panel and the run.
+    unsafe {
+        for key in (0..keys).filter(|&key| *bias.add(key) != neutral) {
+            let (line, bias) = (scores.line(key), Wide::splat(*bias.add(key)));
+            each(rows, inlined!(|at: At<S, T>| at.store(line, biased(at.load(line), bias, hides))));
+        }
     }
 }
 

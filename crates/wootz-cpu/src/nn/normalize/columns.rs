@@ -9,7 +9,7 @@ use super::{DY, GROUP, Moments, N, OUT, Operands, PARAMETER, SCALE, SHIFT, Shape
 use crate::backend::Machine;
 use crate::nn::layer::{Layer, Run, patch_area};
 use crate::nn::nest::{Loop, Nest, Patch, Patches};
-use crate::nn::view::{Arena, Panel};
+use crate::nn::view::{Arena, Panel, Sink};
 use crate::nn::wide::{At, Float, dispatch, each};
 use crate::simd::{MAX_LANES, Simd, inlined};
 use crate::threads::even_part;
@@ -214,7 +214,7 @@ impl<T: Float> Columns<T> {
         self.sweep(run, |patch, [table, _], _, buffers| unsafe {
             let x = operands.x.read(patch.region(X), buffers[0]);
             let dy = operands.dy.map(|dy| dy.read(patch.region(DY), buffers[1]));
-            out.write(patch.region(OUT), buffers[2], |out| {
+            out.emit(patch.region(OUT), buffers[2], |out| {
                 dispatch!(run.isa, apply::<T>(x, dy, [patch.count, patch.lines], table, out))
             });
         })
@@ -332,21 +332,23 @@ unsafe fn apply<S: Simd, T: Float>(
     dy: Option<Panel<T>>,
     [count, lines]: [usize; 2],
     table: Panel<T>,
-    out: Panel<T>,
+    out: Sink<T>,
 ) {
     for line in 0..lines {
         // SAFETY: the caller vouches for the processor and the panels.
         unsafe {
-            each(
+            out.fill(
+                line,
                 count,
-                inlined!(|at: At<S, T>| {
+                inlined!(|at: &At<S, T>| {
+                    at.prefetch(x.line(line + lines));
                     let centred = at.load(x.line(line)) - at.load(table.line(0));
                     let mut result =
                         centred.mul_add(at.load(table.line(1)), at.load(table.line(2)));
                     if let Some(dy) = dy {
                         result = at.load(dy.line(line)).mul_add(at.load(table.line(3)), result);
                     }
-                    at.store(out.line(line), result);
+                    result
                 }),
             );
         }

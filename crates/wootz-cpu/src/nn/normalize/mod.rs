@@ -1,7 +1,8 @@
-//! Normalisation and its gradient. [`rows`] takes any problem, one group after another, and
-//! [`columns`] those whose groups are interleaved in memory.
+//! Normalisation and its gradient. [`rows`] takes any problem, one group after another,
+//! [`columns`] those whose groups are interleaved in memory, and [`lines`] short groups.
 
 mod columns;
+mod lines;
 mod rows;
 
 use std::ops::Range;
@@ -36,8 +37,12 @@ pub(super) fn plan<T: Float>(
     options: Normalization,
 ) -> Box<dyn Layer> {
     let shape = Shape::new(problem, options);
-    match columns::Columns::<T>::new(machine, &shape) {
-        Some(columns) => Box::new(columns),
+    if let Some(columns) = columns::Columns::<T>::new(machine, &shape) {
+        return Box::new(columns);
+    }
+    match lines::Lines::<T>::new(machine, &shape).filter(|_| problem.find_input(Role::DY).is_none())
+    {
+        Some(lines) => Box::new(lines),
         None => Box::new(rows::Rows::<T>::new(machine, shape)),
     }
 }
@@ -134,7 +139,7 @@ impl<T: Float> Operands<T> {
     }
 
     /// Writes the statistics of the group at these offsets.
-    #[inline]
+    #[inline(always)]
     unsafe fn publish(&self, at: &[isize; N], moments: Moments) -> Standard<T> {
         let (mean, variance) = (T::from_constant(moments.mean), moments.squares / moments.count);
         // SAFETY: the caller vouches for the offsets.

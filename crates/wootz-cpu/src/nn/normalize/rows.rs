@@ -9,8 +9,8 @@ use crate::Isa;
 use crate::backend::Machine;
 use crate::nn::layer::{Layer, Run, patch_area};
 use crate::nn::nest::{Nest, Patch, Patches};
-use crate::nn::view::{Arena, Panel, Region};
-use crate::nn::wide::{At, Float, Wide, dispatch, each, sum};
+use crate::nn::view::{Arena, Panel, Region, Sink};
+use crate::nn::wide::{At, Float, Wide, dispatch, sum};
 use crate::simd::{MAX_LANES, Simd, inlined};
 use crate::threads::even_part;
 
@@ -173,7 +173,8 @@ impl<T: Float> Hand<'_, T> {
         unsafe {
             for patch in (0..count).map(|index| patches.get(at, index)) {
                 let x = *last.insert(operands.x.read(patch.region(X), buffers[0]));
-                let out = operands.out.and_then(|y| y.in_place(patch.region(OUT))).unwrap_or(x);
+                let out = operands.out.filter(|y| !y.streams(patch.region(OUT)));
+                let out = out.and_then(|y| y.in_place(patch.region(OUT))).unwrap_or(x);
                 let extents = [patch.count, patch.lines];
                 all = all.join(dispatch!(isa, moments::<T>(x, out, extents, shape.centred)));
             }
@@ -183,7 +184,7 @@ impl<T: Float> Hand<'_, T> {
                 let x = last.filter(|_| count == 1);
                 let x = x.unwrap_or_else(|| operands.x.read(patch.region(X), buffers[0]));
                 let (work, shift) = (self.work(&patch, x, standard), self.parameter(&patch, SHIFT));
-                y.write(patch.region(OUT), buffers[1], |y| {
+                y.emit(patch.region(OUT), buffers[1], |y| {
                     dispatch!(isa, apply::<T>(work, shift, y))
                 });
             }
@@ -215,7 +216,7 @@ impl<T: Float> Hand<'_, T> {
             let means = totals.map(|total| T::from_constant(total / shape.members as f64));
             for patch in (0..count).map(|index| patches.get(at, index)) {
                 let work = last.filter(|_| count == 1).unwrap_or_else(|| read(&patch));
-                dx.write(patch.region(OUT), buffers[1], |dx| {
+                dx.emit(patch.region(OUT), buffers[1], |dx| {
                     dispatch!(isa, spread::<T>(work, means, dx))
                 });
             }
@@ -225,7 +226,7 @@ impl<T: Float> Hand<'_, T> {
 
 /// Two passes, of which the second also corrects the first one's mean, and asks for `soon`.
 #[inline(always)]
-unsafe fn moments<S: Simd, T: Float>(
+pub(super) unsafe fn moments<S: Simd, T: Float>(
     x: Panel<T>,
     soon: Panel<T>,
     [count, lines]: [usize; 2],
@@ -259,20 +260,18 @@ unsafe fn moments<S: Simd, T: Float>(
 }
 
 #[inline(always)]
-unsafe fn apply<S: Simd, T: Float>(work: Work<T>, shift: Parameter<T>, y: Panel<T>) {
+unsafe fn apply<S: Simd, T: Float>(work: Work<T>, shift: Parameter<T>, y: Sink<T>) {
     let Standard { mean, gain } = work.standard;
     for line in 0..work.lines {
         // SAFETY: the caller vouches for the processor and the panels.
         unsafe {
             let (x, scale, shift) = (work.x.line(line), work.scale.line(line), shift.line(line));
-            each(
+            y.fill(
+                line,
                 work.count,
-                inlined!(|at: At<S, T>| {
+                inlined!(|at: &At<S, T>| {
                     at.prefetch(x.wrapping_offset(work.ahead[0]));
-                    at.store(
-                        y.line(line),
-                        ((at.load(x) - mean) * gain).mul_add(scale(&at), shift(&at)),
-                    );
+                    ((at.load(x) - mean) * gain).mul_add(scale(at), shift(at))
                 }),
             );
         }
@@ -332,19 +331,20 @@ unsafe fn gather<S: Simd, T: Float>(work: Work<T>, sums: Option<(Panel<T>, Regio
 
 /// Writes the gradient, given the means of what [`gather`] sums.
 #[inline(always)]
-unsafe fn spread<S: Simd, T: Float>(work: Work<T>, means: [T; 2], dx: Panel<T>) {
+unsafe fn spread<S: Simd, T: Float>(work: Work<T>, means: [T; 2], dx: Sink<T>) {
     let Standard { mean, gain } = work.standard;
     for line in 0..work.lines {
         // SAFETY: the caller vouches for the processor and the panels.
         unsafe {
             let (x, dy, scale) = (work.x.line(line), work.dy.line(line), work.scale.line(line));
-            each(
+            dx.fill(
+                line,
                 work.count,
-                inlined!(|at: At<S, T>| {
+                inlined!(|at: &At<S, T>| {
                     at.prefetch(x.wrapping_offset(work.ahead[0]));
                     at.prefetch(dy.wrapping_offset(work.ahead[1]));
                     let shared = (at.load(x) - mean) * gain * means[0] + means[1];
-                    at.store(dx.line(line), (at.load(dy) * scale(&at) - shared) * gain);
+                    (at.load(dy) * scale(at) - shared) * gain
                 }),
             );
         }

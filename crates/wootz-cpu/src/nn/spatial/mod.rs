@@ -3,6 +3,8 @@
 mod blend;
 mod maximum;
 mod nearest;
+mod pixels;
+mod sweep;
 mod taps;
 
 use std::ops::Range;
@@ -13,6 +15,8 @@ use wootz_core::tensor::nearness;
 pub(super) use self::blend::Blend;
 pub(super) use self::maximum::{Maximum, MaximumGradient};
 pub(super) use self::nearest::Nearest;
+pub(super) use self::pixels::PixelMaximum;
+pub(super) use self::sweep::Sweep;
 use super::layer::operand;
 use super::view::Region;
 
@@ -62,11 +66,17 @@ impl Image {
     /// Some of a row: a line of channels for each column, or one line if there is one channel.
     #[inline]
     fn region(&self, first: [usize; 5], channels: usize, columns: usize) -> Region {
-        let (offset, [_, channel, _, _, column]) = (self.offset(first), self.strides);
         match channels {
-            1 => Region::line(offset, columns, column),
-            _ => Region::line(offset, channels, channel).repeated(columns, column),
+            1 => Region::line(self.offset(first), columns, self.strides[4]),
+            _ => self.pixels(first, channels, columns),
         }
+    }
+
+    /// Some of a row, with a line of channels for each column.
+    #[inline]
+    fn pixels(&self, first: [usize; 5], channels: usize, columns: usize) -> Region {
+        Region::line(self.offset(first), channels, self.strides[1])
+            .repeated(columns, self.strides[4])
     }
 }
 
@@ -79,6 +89,7 @@ struct Pieces {
 }
 
 /// Some channels of some columns of a row.
+#[derive(Clone, Copy)]
 struct Piece {
     first: [usize; 5],
     channels: usize,

@@ -65,10 +65,14 @@ impl<T: Float> Taps<T> {
     /// An output's inputs and their weights.
     #[inline(always)]
     pub fn of(&self, output: usize) -> impl Iterator<Item = (usize, T)> {
-        let Span { first, count, weight } = self.spans[output];
-        (0..count).map(move |tap| {
-            (first + tap * self.step, self.weights[weight + tap * self.weight_step])
-        })
+        let span = self.spans[output];
+        (0..span.count).map(move |tap| self.tap(span, tap))
+    }
+
+    /// One of those.
+    #[inline(always)]
+    pub fn tap(&self, Span { first, weight, .. }: Span, tap: usize) -> (usize, T) {
+        (first + tap * self.step, self.weights[weight + tap * self.weight_step])
     }
 
     /// The inputs from the first to the last that these outputs read.
