@@ -15,19 +15,18 @@ use crate::strip::keep_rolled;
 /// The most vectors in a tile.
 pub(crate) const MAX_VECTORS: usize = 4;
 /// The most real columns in a tile.
-pub(super) const MAX_COLUMNS: usize = 8;
+pub(crate) const MAX_COLUMNS: usize = 8;
 
 /// The steps in one trip of a [`Layout::Packed`] kernel's loop.
-pub(crate) const UNROLL: usize = 4;
+pub(super) const UNROLL: usize = 4;
 
 /// What one call of a kernel works on. Offsets and steps are in bytes.
 #[derive(Clone, Copy)]
-pub(crate) struct Tile {
+pub(super) struct Tile {
     /// The steps along K.
     pub depth: usize,
     /// Where each vector of rows starts.
     pub rows: *const *const u8,
-
     /// The real numbers in the last vector. Only a [`Layout::Strided`] kernel loads no others.
     pub last_lanes: usize,
     pub columns: *const u8,
@@ -61,7 +60,6 @@ impl Tile {
     pub const EMPTY: Self = Self {
         depth: 0,
         rows: null(),
-
         last_lanes: 0,
         columns: null(),
         column_offsets: null(),
@@ -86,31 +84,25 @@ impl Tile {
 ///
 /// # Safety
 /// The processor has the kernel's instructions, and the tile's pointers are valid for its shape.
-pub(crate) type Kernel = unsafe fn(&Tile);
+pub(super) type Kernel = unsafe fn(&Tile);
 
 /// Where a kernel finds its operands.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Layout {
+pub(super) enum Layout {
     /// Both are packed, and the slots of columns are as wide as the registers allow.
     Widest,
     /// Both are packed.
     Packed,
     /// The columns and the steps are anywhere, as in operands that were not packed.
     Strided,
-    /// As `Strided`, but a column is as many contiguous vectors as the rows, and each lane meets
-    /// its own. There are at most [`LANEWISE_VECTORS`].
-    Lanewise,
 }
-
-pub(crate) const LANEWISE_VECTORS: usize = 2;
 
 const WIDEST: u8 = Layout::Widest as u8;
 const PACKED: u8 = Layout::Packed as u8;
 const STRIDED: u8 = Layout::Strided as u8;
-const LANEWISE: u8 = Layout::Lanewise as u8;
 
 /// The most real columns that fit in the registers beside this many vectors.
-const fn real_columns(vector_bytes: usize, vectors: usize) -> usize {
+pub(crate) const fn real_columns(vector_bytes: usize, vectors: usize) -> usize {
     match (vector_bytes, vectors) {
         (64, 1..=3) => 8,
         (64, 4) | (32, 1..=2) => 6,
@@ -120,7 +112,7 @@ const fn real_columns(vector_bytes: usize, vectors: usize) -> usize {
 }
 
 /// The most columns that a tile of this many vectors can have; 0 if there is no such tile.
-pub(crate) fn most_columns(isa: Isa, arithmetic: Arithmetic, vectors: usize) -> usize {
+pub(super) fn most_columns(isa: Isa, arithmetic: Arithmetic, vectors: usize) -> usize {
     match arithmetic {
         Arithmetic::F32 | Arithmetic::F64 => real_columns(isa.vector_bytes(), vectors),
         Arithmetic::C64 | Arithmetic::C128 => real_columns(isa.vector_bytes(), vectors) / 2,
@@ -130,9 +122,10 @@ pub(crate) fn most_columns(isa: Isa, arithmetic: Arithmetic, vectors: usize) -> 
 }
 
 /// The kernels of every tile shape, for one arithmetic.
-pub(crate) struct Kernels([[Option<Kernel>; MAX_COLUMNS]; MAX_VECTORS]);
+pub(super) struct Kernels([[Option<Kernel>; MAX_COLUMNS]; MAX_VECTORS]);
 
-/// A [`Kernels`] table: `$kernel` for each `$vectors` and `$columns` for which `$exists`.
+/// A table of `$kernel`, as the caller's type `Kernel`, for each `$vectors` and `$columns` for which
+/// `$exists`.
 macro_rules! table {
     (|$vectors:ident, $columns:ident| $exists:expr => $kernel:expr) => {
         table!(@rows $vectors $columns ($exists) ($kernel) [1 2 3 4])
@@ -150,6 +143,7 @@ macro_rules! table {
         }),*]
     };
 }
+pub(crate) use table;
 
 impl Kernels {
     /// Integer kernels take only packed columns, whole vectors, and `alpha` and `beta` of one.
@@ -172,13 +166,6 @@ impl Kernels {
         Self(table!(|V, N| N <= real_columns(64, V) => real::<Avx512, f32, Pairs, V, N, PACKED>))
     }
 
-    /// [`Layout::Strided`] kernels whose 32-bit lanes mean what `P` takes them for. They take no
-    /// addend, and an `alpha` of one.
-    pub fn for_words<S: Simd, P: Product<S::F32>, const VECTORS: usize, const COLUMNS: usize>()
-    -> Self {
-        Self(table!(|V, N| V <= VECTORS && N <= COLUMNS => real::<S, f32, P, V, N, STRIDED>))
-    }
-
     /// `columns` is within [`most_columns`].
     #[inline]
     pub fn get(&self, vectors: usize, columns: usize) -> Kernel {
@@ -194,9 +181,6 @@ fn reals<S: Simd, T: Float>(layout: Layout) -> Table {
     }
     if layout == Layout::Strided {
         return table!(|V, N| N <= most::<S>(V) => real::<S, T, Fused, V, N, STRIDED>);
-    }
-    if layout == Layout::Lanewise {
-        return table!(|V, N| V <= LANEWISE_VECTORS && N <= most::<S>(V) => real::<S, T, Fused, V, N, LANEWISE>);
     }
     let mut table = table!(|V, N| N <= most::<S>(V) => real::<S, T, Fused, V, N, PACKED>);
     if layout == Layout::Widest {
@@ -243,7 +227,7 @@ pub(crate) trait Product<X> {
     unsafe fn add_to(sum: X, left: X, right: X) -> X;
 }
 
-struct Fused;
+pub(crate) struct Fused;
 
 impl<X: Vector> Product<X> for Fused {
     #[inline(always)]
@@ -283,7 +267,7 @@ unsafe fn multiply<X: Vector, P: Product<X>, const V: usize, const N: usize, con
         let rows = tile.rows.cast::<[*const u8; V]>().read();
         let mut columns = [tile.columns; N];
         for j in 0..N {
-            columns[j] = match (LAYOUT < STRIDED, tile.complex) {
+            columns[j] = match (LAYOUT != STRIDED, tile.complex) {
                 (true, _) => tile.columns.add(j * size),
                 (false, true) => {
                     tile.columns.offset(*tile.column_offsets.add(j / 2)).add(j % 2 * size)
@@ -296,27 +280,19 @@ unsafe fn multiply<X: Vector, P: Product<X>, const V: usize, const N: usize, con
         let (mask, [row_offsets, column_offsets]) = (X::mask(tile.last_lanes), tile.depth_offsets);
         let mut step = inlined!(|at: usize, masked: bool| {
             let (row_at, column_at) = match LAYOUT {
-                STRIDED | LANEWISE => (*row_offsets.add(at), *column_offsets.add(at)),
+                STRIDED => (*row_offsets.add(at), *column_offsets.add(at)),
                 _ => ((at * size_of::<X>()) as isize, at as isize * column_step),
             };
-            let load = inlined!(|from: *const u8, i: usize| match masked && i == V - 1 {
-                true => X::load_masked(from.cast(), mask),
-                false => X::load(from.cast()),
-            });
             let mut vectors = [X::zero(); V];
             for i in 0..V {
-                vectors[i] = load(rows[i].offset(row_at), i);
+                let from = rows[i].offset(row_at).cast();
+                vectors[i] =
+                    if masked && i == V - 1 { X::load_masked(from, mask) } else { X::load(from) };
             }
             for j in 0..N {
-                let column = columns[j].offset(column_at);
-                let factor = X::splat(column.cast::<X::Scalar>().read_unaligned());
+                let factor = X::splat(columns[j].offset(column_at).cast::<X::Scalar>().read());
                 for i in 0..V {
-                    sums[j][i] = match LAYOUT {
-                        LANEWISE => {
-                            load(column.add(i * size_of::<X>()), i).mul_add(vectors[i], sums[j][i])
-                        }
-                        _ => P::add_to(sums[j][i], vectors[i], factor),
-                    };
+                    sums[j][i] = P::add_to(sums[j][i], vectors[i], factor);
                 }
             }
         });
@@ -348,7 +324,7 @@ unsafe fn multiply<X: Vector, P: Product<X>, const V: usize, const N: usize, con
                 }
             }
         });
-        if LAYOUT >= STRIDED && tile.last_lanes < X::LANES {
+        if LAYOUT == STRIDED && tile.last_lanes < X::LANES {
             steps(true)
         } else {
             steps(false)

@@ -11,14 +11,15 @@ use std::mem::transmute_copy;
 use wootz_core::nn::{NnProblem, Role};
 use wootz_core::{Arguments, DType};
 
-use super::tiles::{Product, Tiles};
+use super::kernel::{Form, Product, Runs};
+use super::tiles::{self, Tiles};
 use crate::Isa;
-use crate::matrix::kernel::{self, Kernels, MAX_VECTORS};
+use crate::matrix::kernel;
 use crate::simd::{Portable, Simd, vectorised, with_simd};
 
 /// The channels in a lane.
 pub(super) const QUAD: usize = 4;
-/// The most lanes of a panel.
+/// The most lanes of a panel of quads.
 pub(super) const WIDEST: usize = 64;
 const TOP_BIT: u8 = 0x80;
 
@@ -92,24 +93,20 @@ mod x86 {
 }
 
 pub(super) fn tiles(isa: Isa) -> Tiles {
-    fn of<S: Simd, const VECTORS: usize, const COLUMNS: usize>() -> Tiles
+    fn of<S: Simd, const COLUMNS: usize>() -> Tiles
     where
         Quads: kernel::Product<S::F32>,
     {
-        Tiles {
-            kernels: Kernels::for_words::<S, Quads, VECTORS, COLUMNS>(),
-            dtype: DType::I32,
-            vector_bytes: size_of::<S::F32>(),
-            vectors: VECTORS,
-            columns: [COLUMNS; MAX_VECTORS],
-        }
+        let mut tiles = Tiles::of::<S, f32, Quads, { Form::Broadcast as u8 }, COLUMNS>();
+        tiles.dtype = DType::I32;
+        tiles
     }
     match isa {
         #[cfg(target_arch = "x86_64")]
-        Isa::Avx512 if is_x86_feature_detected!("avx512vnni") => of::<crate::simd::Avx512, 4, 6>(),
+        Isa::Avx512 if is_x86_feature_detected!("avx512vnni") => of::<crate::simd::Avx512, 8>(),
         #[cfg(target_arch = "x86_64")]
-        Isa::Avx512 | Isa::Avx2 => of::<crate::simd::Avx2, 2, 4>(),
-        _ => of::<Portable, 2, 2>(),
+        Isa::Avx512 | Isa::Avx2 => of::<crate::simd::Avx2, 4>(),
+        _ => of::<Portable, 2>(),
     }
 }
 
@@ -177,11 +174,13 @@ pub(super) fn total_weights(isa: Isa, panel: &mut [i32], lanes: usize) {
 }
 
 /// Subtracts `zeros` from the start of each row of `pitch` values.
-pub(super) fn centre(isa: Isa, values: &mut [f32], pitch: usize, zeros: &[f32]) {
+pub(super) fn centre(isa: Isa, values: &mut [f32], pitch: usize, zeros: impl Iterator<Item = i32>) {
+    let mut listed = [0.0; tiles::WIDEST];
+    listed.iter_mut().zip(zeros).for_each(|(place, zero)| *place = zero as f32);
     // SAFETY: a plan's instruction set is the processor's.
     with_simd!(isa, S => unsafe {
         vectorised!(S, for row in values.chunks_exact_mut(pitch) {
-            row.iter_mut().zip(zeros).for_each(|(value, zero)| *value -= zero);
+            row.iter_mut().zip(&listed).for_each(|(value, zero)| *value -= zero);
         })
     });
 }
@@ -212,24 +211,15 @@ unsafe fn update_sums(
     });
 }
 
-/// Turns sums that are whole numbers in `f32` into `i32`.
-///
-/// # Safety
-/// As for [`update_sums`], and the sums fit.
-pub(super) unsafe fn to_integers(isa: Isa, product: &Product) {
-    // SAFETY: the caller's promise is passed on.
-    unsafe {
-        update_sums(isa, product, |_| 0, |sum, _, _| f32::from_bits(sum as u32).to_int_unchecked())
-    }
-}
-
 /// Takes the zero points out of sums of quads.
 ///
 /// # Safety
-/// As for [`update_sums`]. The product has every step, and its rows are a whole panel.
+/// As for [`update_sums`]. `totals` has each lane's sum of weights, and the product has every
+/// step unless the source's zero point is 0.
 pub(super) unsafe fn correct(
     isa: Isa,
     product: &Product,
+    totals: *const i32,
     source_zero: i32,
     weight_zeros: &[i32; WIDEST],
 ) {
@@ -237,9 +227,8 @@ pub(super) unsafe fn correct(
     if is_symmetric && source_zero == 0 {
         return;
     }
-    // SAFETY: the totals follow the panel's steps, and the tables lead to quads of the source.
+    // SAFETY: each lane has a total, and the tables lead to quads of the source.
     unsafe {
-        let totals = product.rows.cast::<i32>().add(product.steps * product.lanes);
         let shifts: [i32; WIDEST] =
             from_fn(|lane| (*totals.add(lane.min(product.lanes - 1))).wrapping_mul(source_zero));
         if is_symmetric {
@@ -251,10 +240,13 @@ pub(super) unsafe fn correct(
             );
         }
         let centred_total = |column: usize| {
-            let first = product.source.offset(*product.column_offsets[0].add(column));
-            (0..product.steps).fold(0_i32, |total, step| {
-                let quad =
-                    first.offset(*product.step_offsets[1].add(step)).cast::<[u8; QUAD]>().read();
+            let first = product.source.wrapping_offset(*product.column_offsets[0].add(column));
+            let Runs { count, starts, length, steps } = product.runs;
+            let run = |run: usize| {
+                (0..length as isize).map(move |at| *starts[1].add(run) + at * steps[1])
+            };
+            (0..count).flat_map(run).fold(0_i32, |total, step| {
+                let quad = first.wrapping_offset(step).cast::<[u8; QUAD]>().read();
                 total.wrapping_add(quad.iter().map(|&byte| i32::from(byte) - source_zero).sum())
             })
         };

@@ -2,12 +2,14 @@
 
 use std::array::from_fn;
 use std::ops::Range;
+use std::ptr::null;
 
 use wootz_core::nn::{NnProblem, Operand};
 use wootz_core::tensor::{MAX_INPUTS, Types};
 use wootz_core::{Arguments, BinaryOp, DType, Expr, Precision, Scalar, UnaryOp};
 
 use super::geometry::{AXES, Region, View};
+use super::kernel::{Finish, rectified};
 use super::mover::{Leg, Mover, planes};
 use crate::Isa;
 use crate::simd::{Real, Simd, Vector, inlined, vectorised, with_simd};
@@ -130,6 +132,27 @@ impl Epilogue {
     pub fn holder(&self, arguments: &Arguments<'_>, channels: usize) -> Option<View> {
         let in_place = arguments.inputs[2..].contains(&arguments.outputs[0].cast_const());
         self.views[OUTPUT].filter(|output| output.is_native(self.sums, channels) && !in_place)
+    }
+
+    /// The whole epilogue, if a kernel that sums into this box of the output can apply it.
+    pub fn fused(&self, arguments: &Arguments<'_>, sums: &Sums) -> Option<Finish> {
+        let (Common { scale, addends, relu }, _) =
+            self.common.filter(|_| self.sums == self.values)?;
+        let locate = |input: Option<usize>| {
+            let Some(input) = input else { return Some((null(), false)) };
+            let view = self.views[input]?;
+            let offset = view.offset(sums.group, sums.channels.start, sums.region.corner);
+            let is_full = view.axes != [0; AXES];
+            (view.channel == self.sums.size() as isize && (!is_full || view.axes == sums.strides))
+                .then(|| (arguments.inputs[input].wrapping_offset(offset), is_full))
+        };
+        let (scale, _) = locate(scale).filter(|&(_, is_full)| !is_full)?;
+        Some(Finish {
+            scale,
+            addends: [locate(addends[0])?, locate(addends[1])?],
+            relu,
+            ..Finish::NONE
+        })
     }
 
     /// Writes the results of a box.
@@ -326,9 +349,7 @@ unsafe fn apply<S: Simd, T: Real>(
                         value = value.add(load(second));
                     }
                     if relu {
-                        // This order keeps a NaN, and adding zero makes -0 positive.
-                        let zero = T::Vector::<S>::zero();
-                        value = zero.pick_greater(value).add(zero);
+                        value = rectified(value);
                     }
                     match mask {
                         Some(mask) => value.store_masked(output.add(at), mask),

@@ -3,6 +3,7 @@
 use std::array::from_fn;
 use std::ops::Range;
 
+use num_integer::Integer;
 use wootz_core::DType;
 use wootz_core::nn::{Convolution, Direction, NnProblem, Operand, Window};
 
@@ -20,6 +21,8 @@ pub(super) struct Axis {
     pub dilation: isize,
     pub shift: isize,
     pub divisor: isize,
+    /// The distance between taps that one position uses.
+    pub tap_step: usize,
 }
 
 impl Axis {
@@ -29,7 +32,8 @@ impl Axis {
             Direction::Data => (inputs, outputs, 1, -dilation, window.before, stride),
             _ => (outputs, inputs, stride, dilation, -window.before, 1),
         };
-        Self { positions, sources, taps, stride, dilation, shift, divisor }
+        let tap_step = (divisor / dilation.gcd(&divisor)) as usize;
+        Self { positions, sources, taps, stride, dilation, shift, divisor, tap_step }
     }
 
     /// The source before it is divided.
@@ -42,6 +46,11 @@ impl Axis {
     #[inline]
     pub fn source(&self, reach: isize) -> isize {
         if self.divisor == 1 { reach } else { -(-reach).div_euclid(self.divisor) }
+    }
+
+    /// The distance between the sources of those taps.
+    pub fn source_step(&self) -> isize {
+        self.dilation / (self.divisor / self.tap_step as isize)
     }
 
     /// The taps that reach least and most far.
@@ -98,6 +107,9 @@ pub(super) struct Geometry {
 /// So many products of bytes less their zero points still add up exactly in `f32`.
 const EXACT_TAPS: usize = (1 << 24) / (255 * 255);
 
+/// With more taps than this, most classes of a small image would be single positions.
+const THIN_TAPS: usize = 5;
+
 impl Geometry {
     pub fn new(problem: &NnProblem, options: &Convolution) -> Self {
         let (direction, dummies) = (options.direction, AXES - options.windows.len());
@@ -137,14 +149,17 @@ impl Geometry {
         from_fn(|axis| if axis == 0 { depth } else { self.axes[axis].taps })
     }
 
-    /// How many positions it takes for every tap to be used once.
-    pub fn phases(&self) -> usize {
-        volume(self.axes.map(|axis| axis.positions.clamp(1, axis.divisor as usize)))
+    /// Whether the borders are few enough to leave their taps out, rather than to pad a copy.
+    pub fn has_thin_borders(&self) -> bool {
+        self.axes
+            .iter()
+            .all(|axis| axis.taps.div_ceil(axis.tap_step) <= THIN_TAPS || !axis.is_padded())
     }
 
     pub fn multiply_adds(&self) -> f64 {
+        let phases = volume(self.axes.map(|axis| axis.positions.clamp(1, axis.divisor as usize)));
         let counts = [self.groups, self.lanes, self.depth, self.taps(), volume(self.positions())];
-        counts.iter().map(|&count| count as f64).product::<f64>() / self.phases() as f64
+        counts.iter().map(|&count| count as f64).product::<f64>() / phases as f64
     }
 
     /// For an operand shaped like `X` or `Y`.
@@ -234,17 +249,22 @@ impl Regions {
     }
 }
 
-/// Writes the offset of each index of a nest, the last axis fastest.
+/// Writes the offset of each index of a nest that starts at `first`, the last axis fastest.
 ///
 /// # Safety
 /// `table` has room for the nest's volume.
-pub(super) unsafe fn tabulate(table: *mut isize, extents: [usize; AXES], strides: [isize; AXES]) {
+pub(super) unsafe fn tabulate(
+    table: *mut isize,
+    first: isize,
+    extents: [usize; AXES],
+    strides: [isize; AXES],
+) {
     if extents.contains(&0) {
         return;
     }
     // SAFETY: the filled part grows to the nest's volume.
     unsafe {
-        table.write(0);
+        table.write(first);
         (0..AXES).rev().fold(1, |filled, axis| repeat(table, filled, extents[axis], strides[axis]));
     }
 }
@@ -253,18 +273,15 @@ pub(super) unsafe fn tabulate(table: *mut isize, extents: [usize; AXES], strides
 ///
 /// # Safety
 /// `table` has `filled` entries, and room for the rest.
-pub(super) unsafe fn repeat(
-    table: *mut isize,
-    filled: usize,
-    count: usize,
-    stride: isize,
-) -> usize {
+unsafe fn repeat(table: *mut isize, filled: usize, count: usize, stride: isize) -> usize {
     let (mut done, total) = (filled, filled * count);
     let mut jump = stride;
     while done < total {
         let more = done.min(total - done);
         // SAFETY: the entries that are read are filled, and those written lie after them.
-        (0..more).for_each(|at| unsafe { table.add(done + at).write(*table.add(at) + jump) });
+        (0..more).for_each(|at| unsafe {
+            table.add(done + at).write((*table.add(at)).wrapping_add(jump))
+        });
         (done, jump) = (done + more, jump.wrapping_mul(2));
     }
     total

@@ -9,15 +9,16 @@ use std::ops::Range;
 use wootz_core::nn::{Convolution, NnProblem};
 use wootz_core::{Arguments, BinaryOp, Executable, Result, Stream};
 
+use super::classes::Classes;
 use super::epilogue::{Epilogue, Sums};
-use super::geometry::{
-    AXES, Geometry, Region, Regions, View, packed, piece, repeat, tabulate, volume,
-};
+use super::geometry::{AXES, Geometry, Region, Regions, View, packed, piece, tabulate, volume};
+use super::kernel::{Finish, Form, Product, Runs};
+use super::lay_out;
 use super::mover::{Leg, Mover, legs};
-use super::patch::Patch;
-use super::tiles::{Ahead, Product, Tiles};
-use super::{lay_out, tune};
+use super::patch::{Needs, Patch};
+use super::tiles::Tiles;
 use crate::backend::Machine;
+use crate::hardware::LINE;
 use crate::strip::{Binary, binary};
 use crate::threads::{Job, Shared, even_part};
 
@@ -25,6 +26,8 @@ use crate::threads::{Job, Shared, even_part};
 const MOST_PARTS: usize = 128;
 const LEAST_PART: usize = 384;
 const PARTS_BYTES: usize = 4 << 20;
+/// Narrower than a lanewise sweep's, since threads share the lanes of a small image.
+const WIDEST_PANEL: usize = 128;
 
 pub(super) struct Gradient {
     machine: Machine,
@@ -40,7 +43,7 @@ pub(super) struct Gradient {
     /// The lanes and the source channels of a block of weights.
     block: [usize; 2],
     /// In a thread's scratch: the patch, the rows, the sums, the epilogue's strips, and the tables
-    /// of steps and of columns.
+    /// of runs and of columns.
     rooms: [usize; 8],
     job: Job,
 }
@@ -60,9 +63,11 @@ impl Gradient {
         geometry: Geometry,
     ) -> Self {
         let (isa, caches, arithmetic) = (machine.isa, machine.caches, problem.arithmetic());
-        let tiles = Tiles::for_reals(isa, arithmetic, &geometry);
-        let (size, width, taps) = (tiles.dtype.size(), tiles.width(), geometry.taps());
-        let most = caches.l1 * tune("GN", 4) / 3 / (width * size);
+        let form = if geometry.lanewise { Form::Lanewise } else { Form::Broadcast };
+        let mut tiles = Tiles::for_reals(isa, arithmetic, form);
+        tiles.width = tiles.width.min(geometry.lanes).min(WIDEST_PANEL);
+        let (size, width, taps) = (tiles.dtype.size(), tiles.width, geometry.taps());
+        let most = caches.l2 / if geometry.lanewise { 4 } else { 8 } / (width * size);
         let regions = Regions::new(geometry.positions(), |shape| volume(shape) <= most);
         let (positions, sources) =
             (volume(regions.shape), Patch::positions(&geometry.axes, regions.shape));
@@ -97,22 +102,22 @@ impl Gradient {
         let [source, rows] = [0, 1].map(|input| geometry.activations(&problem.inputs()[input]));
         let channels = if geometry.lanewise { lanes.min(geometry.lanes) } else { depth };
         // Steps go from position to position, so far-flung ones would crowd a few sets of the cache.
-        let must_copy =
-            source.axes[AXES - 1].unsigned_abs() >= tune("GC", 512) && !geometry.lanewise;
-        let patch =
-            Patch::new(isa, &geometry, source, regions.shape, tiles.dtype, channels, must_copy);
+        let must_copy = source.axes[AXES - 1].unsigned_abs() >= 32 * LINE && !geometry.lanewise;
+        // A border's few steps would not pay for a pass over the sums of a dense convolution.
+        let needs = Needs { must_copy, clips: geometry.lanewise && geometry.has_thin_borders() };
+        let patch = Patch::new(isa, &geometry, source, regions.shape, tiles.dtype, channels, needs);
         let epilogue = Epilogue::new(isa, problem, &options.epilogue, tiles.dtype, |operand| {
             geometry.weights(operand)
         });
-        let [step_table, column_table] =
+        let [run_table, column_table] =
             [positions, depth * taps].map(|count| count * size_of::<isize>());
         let (rooms, scratch) = lay_out([
             patch.bytes(),
             positions * width * size,
             lanes * depth * taps * size,
             epilogue.scratch_size(),
-            step_table,
-            step_table,
+            run_table,
+            run_table,
             column_table,
             column_table,
         ]);
@@ -161,7 +166,7 @@ impl Gradient {
         sums: *mut u8,
     ) -> impl Iterator<Item = (Range<usize>, *mut u8)> {
         let (Range { start, end }, width, depth) =
-            (block.lanes.clone(), self.tiles.width(), block.depth.len());
+            (block.lanes.clone(), self.tiles.width, block.depth.len());
         (start..end).step_by(width).map(move |lane| {
             (lane..end.min(lane + width), sums.wrapping_add(self.bytes(lane - start, depth)))
         })
@@ -180,13 +185,19 @@ impl Gradient {
         let Self { geometry, patch, rows: (view, mover), .. } = self;
         let [patch_room, rows, _, _, tables @ ..] =
             self.rooms.map(|room| scratch.wrapping_add(room));
-        let [row_steps, source_steps, sources, places] = tables.map(<*mut u8>::cast::<isize>);
-        let (size, filter) = (self.tiles.dtype.size(), geometry.filter(block.depth.len()));
-        let regions = even_part(part, self.parts, self.regions.len());
+        let [row_runs, source_runs, sources, places] = tables.map(<*mut u8>::cast::<isize>);
+        let (size, depth) = (self.tiles.dtype.size(), block.depth.len());
+        let (regions, mut classes) =
+            (even_part(part, self.parts, self.regions.len()), Classes::default());
+        // A lanewise kernel reads each row only once or twice.
+        let is_in_place = geometry.lanewise && view.is_native(self.tiles.dtype, geometry.lanes);
+        let is_whole = !geometry.lanewise && !regions.is_empty();
+        let mut source_columns = patch.tap_steps();
+        source_columns[0] = size as isize;
         // SAFETY: the rooms were sized for the largest region and block, which lie in the operands.
         unsafe {
-            if regions.is_empty() {
-                sums.write_bytes(0, self.bytes(block.lanes.len(), block.depth.len()));
+            if !is_whole {
+                sums.write_bytes(0, self.bytes(block.lanes.len(), depth));
             }
             for index in regions.clone() {
                 let region @ Region { corner, extents } = self.regions.get(index);
@@ -199,51 +210,43 @@ impl Gradient {
                     patch_room,
                 );
                 patch.pad(&region, patch_room);
-                let offset = |at: usize, tap| patch.offset(at, corner[at], 0, tap).unwrap_or(0);
-                let source = source.offset((0..AXES).map(|at| offset(at, 0)).sum());
-                let tap_step = |at: usize| {
-                    if geometry.axes[at].taps > 1 { offset(at, 1) - offset(at, 0) } else { 0 }
-                };
-                tabulate(sources, geometry.filter(1), std::array::from_fn(tap_step));
-                let columns = repeat(sources, geometry.taps(), block.depth.len(), size as isize);
-                tabulate(source_steps, extents, patch.steps());
-                let mut tabulated = 0;
+                classes.sort(geometry, patch, &region, false);
                 for (lanes, sums) in self.panels(block, sums) {
-                    let strides = packed(extents, lanes.len() * size);
-                    if tabulated != lanes.len() {
-                        tabulated = lanes.len();
-                        tabulate(row_steps, extents, strides);
-                        tabulate(places, filter, packed(filter, lanes.len() * size));
-                    }
                     let from =
                         arguments.inputs[1].offset(view.offset(block.group, lanes.start, corner));
-                    mover.run(
-                        from,
-                        rows,
-                        legs(
-                            Leg::new(lanes.len(), view.channel, size as isize),
-                            extents,
-                            view.axes,
-                            strides,
-                        ),
-                    );
-                    let skipped = if geometry.lanewise {
-                        (lanes.start - block.lanes.start) * size
+                    let (rows, strides) = if is_in_place {
+                        (from, view.axes)
                     } else {
-                        0
+                        let strides = packed(extents, lanes.len() * size);
+                        let channels = Leg::new(lanes.len(), view.channel, size as isize);
+                        mover.run(from, rows, legs(channels, extents, view.axes, strides));
+                        (rows.cast_const(), strides)
                     };
-                    let product = Product {
-                        lanes: lanes.len(),
-                        rows,
-                        source: source.add(skipped),
-                        sums,
-                        adds: index > regions.start,
-                        steps: volume(extents),
-                        step_offsets: [row_steps, source_steps],
-                        columns,
-                        column_offsets: [sources, places],
-                    };
-                    self.tiles.multiply(&product, Ahead::default());
+                    let skipped =
+                        if geometry.lanewise { lanes.start - block.lanes.start } else { 0 };
+                    let filter = packed(geometry.filter(depth), lanes.len() * size);
+                    for class in classes.iter() {
+                        let mut columns = class.taps();
+                        columns[0] = depth;
+                        tabulate(sources, class.source(), columns, source_columns);
+                        tabulate(places, class.first_tap(filter), columns, filter);
+                        let product = Product {
+                            lanes: lanes.len(),
+                            rows: rows.offset(class.first_position(strides)),
+                            source: source.wrapping_add(skipped * size),
+                            sums,
+                            adds: !is_whole || index > regions.start,
+                            runs: Runs::new(
+                                [row_runs, source_runs],
+                                class.positions(),
+                                [strides, patch.steps()],
+                            ),
+                            columns: volume(columns),
+                            column_offsets: [sources, places],
+                            finish: Finish::NONE,
+                        };
+                        self.tiles.multiply(&product, (rows, 0));
+                    }
                 }
             }
         }

@@ -1,15 +1,19 @@
 //! Convolution, as an implicit matrix product in the matrix engine's register tiles.
 //!
 //! Vectors lie along the channels. A tile finds its positions and taps through tables of offsets,
-//! either in the source itself or in a cache-sized [`patch`] of it.
+//! either in the source itself or in a cache-sized [`patch`] of it. Depthwise layers with the usual
+//! windows have [`sliding`] kernels.
 
 mod bytes;
+mod classes;
 mod epilogue;
 mod geometry;
 mod gradient;
+mod kernel;
 mod mover;
 mod panels;
 mod patch;
+mod sliding;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -74,18 +78,7 @@ fn lay_out<const N: usize>(sizes: [usize; N]) -> ([usize; N], usize) {
 fn headline(machine: &Machine, geometry: &Geometry, tiles: &Tiles) -> String {
     let lanes = if geometry.lanewise { "groups" } else { "channels" };
     format!(
-        "convolution in {}, with {}, in tiles of {} {lanes}",
-        tiles.dtype,
-        machine.isa,
-        tiles.width()
+        "convolution in {}, with {}, in panels of {} {lanes}",
+        tiles.dtype, machine.isa, tiles.width
     )
-}
-
-fn tune(name: &str, default: usize) -> usize {
-    static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.iter().find(|(key, _)| key == name).map_or(default, |(_, value)| *value)
 }

@@ -1,4 +1,4 @@
-//! Packed weights: for each group and panel of lanes, a row for each source channel and tap.
+//! Packed weights: for each group and panel of lanes, a row for each tap and source channel.
 
 use std::ops::Range;
 use std::slice::from_raw_parts_mut;
@@ -6,7 +6,8 @@ use std::slice::from_raw_parts_mut;
 use wootz_core::{DType, Result};
 
 use super::bytes::{self, QUAD};
-use super::geometry::{Geometry, View, packed, piece};
+use super::geometry::{AXES, Geometry, View, packed, piece};
+use super::kernel::Form;
 use super::mover::{Leg, Mover, legs};
 use super::tiles::Tiles;
 use crate::backend::Machine;
@@ -18,8 +19,11 @@ pub(super) struct Panels {
     mover: Mover,
     width: usize,
     dtype: DType,
-    /// The source's channels, or quads of them.
+    form: Form,
+    /// The rows of a tap: the source's channels, or quads or registers of them.
     pub depth: usize,
+    /// The bytes of one lane of a row, and of the source's channels that it meets.
+    pub source_step: usize,
     /// Quads are followed by a row of totals.
     rows: usize,
 }
@@ -27,18 +31,21 @@ pub(super) struct Panels {
 impl Panels {
     pub fn new(machine: &Machine, geometry: &Geometry, weights: View, tiles: &Tiles) -> Self {
         let in_quads = tiles.dtype == DType::I32;
-        let depth = geometry.depth.div_ceil(if in_quads { QUAD } else { 1 });
+        let (held, channels) = match tiles.form {
+            _ if in_quads => (weights.dtype, QUAD),
+            Form::Dots => (tiles.dtype, tiles.register),
+            _ => (tiles.dtype, 1),
+        };
+        let depth = geometry.depth.div_ceil(channels);
         Self {
             geometry: geometry.clone(),
             weights,
-            mover: Mover::new(
-                machine.isa,
-                weights.dtype,
-                if in_quads { weights.dtype } else { tiles.dtype },
-            ),
-            width: tiles.width(),
+            mover: Mover::new(machine.isa, weights.dtype, held),
+            width: tiles.width,
             dtype: tiles.dtype,
+            form: tiles.form,
             depth,
+            source_step: channels * held.size(),
             rows: depth.saturating_mul(geometry.taps()).saturating_add(usize::from(in_quads)),
         }
     }
@@ -46,12 +53,24 @@ impl Panels {
     pub fn bytes(&self) -> usize {
         [self.geometry.groups, self.geometry.lanes, self.rows]
             .into_iter()
-            .fold(self.dtype.size(), usize::saturating_mul)
+            .fold(self.source_step, usize::saturating_mul)
     }
 
     /// Where the panel that starts at this lane is.
     pub fn offset(&self, group: usize, lane: usize) -> usize {
-        (group * self.geometry.lanes + lane) * self.rows * self.dtype.size()
+        (group * self.geometry.lanes + lane) * self.rows * self.source_step
+    }
+
+    /// The strides of so many rows for each tap, in the order of [`Geometry::filter`].
+    pub fn strides(&self, lanes: usize, depth: usize) -> [isize; AXES] {
+        let [_, a, b, c] = self.geometry.filter(1);
+        let [a, b, c, row] = packed([a, b, c, depth], lanes * self.source_step);
+        [row, a, b, c]
+    }
+
+    /// The sum of each lane's weights, in a panel of quads.
+    pub fn totals(&self, panel: *const u8, lanes: usize) -> *const i32 {
+        panel.cast::<i32>().wrapping_add((self.rows - 1) * lanes)
     }
 
     /// # Safety
@@ -70,8 +89,9 @@ impl Panels {
                     // SAFETY: each panel has a place of its own.
                     unsafe {
                         let to = to.add(self.offset(group, lanes.start));
-                        match self.dtype {
-                            DType::I32 => self.pack_quads(machine, weights, group, lanes, to),
+                        match (self.dtype, self.form) {
+                            (DType::I32, _) => self.pack_quads(machine, weights, group, lanes, to),
+                            (_, Form::Dots) => self.pack_registers(weights, group, lanes, to),
                             _ => self.pack_block(weights, group, lanes, 0..self.depth, to),
                         }
                     }
@@ -104,8 +124,29 @@ impl Panels {
             self.mover.run(
                 from,
                 to,
-                legs(channels, extents, self.weights.axes, packed(extents, lanes.len() * size)),
+                legs(channels, extents, self.weights.axes, self.strides(lanes.len(), depth.len())),
             )
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::pack_block`], with a whole panel whose channels are whole registers.
+    unsafe fn pack_registers(
+        &self,
+        weights: *const u8,
+        group: usize,
+        lanes: Range<usize>,
+        to: *mut u8,
+    ) {
+        let (size, mut strides) = (self.dtype.size(), self.weights.axes);
+        let channels = Leg::new(self.source_step / size, strides[0], size as isize);
+        strides[0] = strides[0].wrapping_mul(channels.extent as isize);
+        let places = self.strides(lanes.len(), self.depth);
+        let legs = legs(channels, self.geometry.filter(self.depth), strides, places);
+        for (index, lane) in lanes.enumerate() {
+            let from = weights.wrapping_offset(self.weights.offset(group, lane, [0; AXES]));
+            // SAFETY: each lane has a register of its own in every row.
+            unsafe { self.mover.run(from, to.add(index * self.source_step), legs) };
         }
     }
 
@@ -121,7 +162,7 @@ impl Panels {
     ) {
         let from = weights.wrapping_offset(self.weights.offset(group, lanes.start, [0; 4]));
         let (count, [channel, taps @ ..]) = (self.rows * lanes.len(), self.weights.axes);
-        let places = packed(self.geometry.filter(self.depth), lanes.len() * QUAD);
+        let places = self.strides(lanes.len(), self.depth);
         let strides = [channel.wrapping_mul(QUAD as isize), taps[0], taps[1], taps[2]];
         let is_unsigned = self.weights.dtype == DType::U8;
         // SAFETY: each byte of the weights goes to its place in the panel, which is filled first.

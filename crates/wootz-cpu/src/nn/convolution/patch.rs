@@ -51,12 +51,21 @@ impl Span {
     }
 }
 
+/// What the kernels ask of a patch.
+#[derive(Clone, Copy)]
+pub(super) struct Needs {
+    pub must_copy: bool,
+    /// Whether they leave out the taps that meet padding, so that there need be none.
+    pub clips: bool,
+}
+
 pub(super) struct Patch {
     axes: [Axis; AXES],
     spans: [Span; AXES],
     source: View,
     /// `None` if the source is read where it lies.
     mover: Option<Mover>,
+    is_padded: bool,
     size: usize,
     /// The bytes from one position to the next, in a copy.
     pub pitch: usize,
@@ -78,12 +87,12 @@ impl Patch {
         shape: [usize; AXES],
         dtype: DType,
         channels: usize,
-        must_copy: bool,
+        Needs { must_copy, clips }: Needs,
     ) -> Self {
         let (axes, bytes) = (geometry.axes, channels * dtype.size());
         let spans = from_fn(|axis| Span::new(&axes[axis], shape[axis]));
-        let copies =
-            must_copy || !source.is_native(dtype, channels) || axes.iter().any(Axis::is_padded);
+        let is_padded = !clips && axes.iter().any(Axis::is_padded);
+        let copies = must_copy || is_padded || !source.is_native(dtype, channels);
         // At such a pitch, neighbouring positions would compete for a few sets of the cache.
         let pitch =
             if bytes.is_multiple_of(8 * LINE) { bytes + LINE } else { bytes.next_multiple_of(4) };
@@ -93,6 +102,7 @@ impl Patch {
             spans,
             source,
             mover: copies.then(|| Mover::new(isa, source.dtype, dtype)),
+            is_padded,
             size: dtype.size(),
             pitch,
             strides: if copies { strides } else { source.axes },
@@ -101,6 +111,10 @@ impl Patch {
 
     pub fn is_copied(&self) -> bool {
         self.mover.is_some()
+    }
+
+    pub fn is_padded(&self) -> bool {
+        self.is_padded
     }
 
     /// The scratch that a copy needs.
@@ -116,19 +130,28 @@ impl Patch {
         })
     }
 
-    /// Where a tap of the position `phase` after a region's corner is along an axis, if it meets a
-    /// source. The phase is less than the divisor.
-    #[inline]
-    pub fn offset(&self, at: usize, corner: usize, phase: usize, tap: usize) -> Option<isize> {
-        let (axis, span) = (&self.axes[at], &self.spans[at]);
-        let reach = axis.reach(corner + phase, tap);
-        let source = axis.source(reach);
-        (source * axis.divisor == reach).then(|| {
-            let segment = if span.skips { tap * span.length } else { 0 };
-            let first =
-                if self.is_copied() { span.start(axis, corner, tap) - segment as isize } else { 0 };
-            (source - first) * self.strides[at]
+    /// The bytes between taps that one position uses.
+    pub fn tap_steps(&self) -> [isize; AXES] {
+        from_fn(|at| {
+            let (axis, span) = (&self.axes[at], &self.spans[at]);
+            self.strides[at].wrapping_mul(match self.is_copied() && span.skips {
+                true => axis.tap_step.wrapping_mul(span.length) as isize,
+                false => axis.source_step(),
+            })
         })
+    }
+
+    /// Where along an axis a position, counted from its region's corner, meets a tap that it uses.
+    pub fn offset(&self, at: usize, corner: usize, position: usize, tap: usize) -> isize {
+        let (axis, span) = (&self.axes[at], &self.spans[at]);
+        let mut index = axis.source(axis.reach(corner + position, tap));
+        if self.is_copied() {
+            index -= span.start(axis, corner, tap);
+            if span.skips {
+                index = index / axis.stride + (tap * span.length) as isize;
+            }
+        }
+        index.wrapping_mul(self.strides[at])
     }
 
     /// Returns where [`Self::offset`]s count from. A copy's padding is left as it was.
@@ -171,7 +194,7 @@ impl Patch {
     /// # Safety
     /// `room` has [`Self::bytes`].
     pub unsafe fn pad(&self, region: &Region, room: *mut u8) {
-        if self.is_copied() {
+        if self.is_padded {
             // SAFETY: the caller's promise is passed on.
             unsafe { self.pad_from(0, region, room) }
         }

@@ -1,26 +1,25 @@
 //! The forward direction and the data gradient: weights sweep over a source.
 //!
-//! A task is a region of positions and a few panels of channels. A sum's order depends only on the
-//! blocks of source channels, so the tasks may be cut to suit the threads.
+//! A step is a region of positions and a panel of channels. A sum's order depends only on the blocks
+//! of source channels, so the regions may be cut to suit the threads.
 
+mod choice;
 mod task;
 
 use wootz_core::nn::{Convolution, NnProblem};
-use wootz_core::{Arguments, Arithmetic, DType, Executable, Result, Stream, invalid};
+use wootz_core::{Arguments, DType, Executable, Result, Stream, invalid};
 
+use self::choice::{Cut, Kernels};
 use self::task::Hand;
-use super::bytes::{self, QUAD, Zeros};
+use super::bytes::Zeros;
 use super::epilogue::Epilogue;
 use super::geometry::{Geometry, Regions, volume};
+use super::kernel::Form;
+use super::lay_out;
 use super::panels::Panels;
 use super::patch::Patch;
-use super::tiles::Tiles;
-use super::{lay_out, tune};
 use crate::backend::Machine;
 use crate::threads::{Job, Shared};
-
-/// The most channels of a lanewise task.
-const LANEWISE_CHUNK: usize = 128;
 
 /// When the weights are packed.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,21 +35,21 @@ enum Packing {
 pub(super) struct Sweep {
     machine: Machine,
     geometry: Geometry,
-    tiles: Tiles,
+    kernels: Kernels,
     panels: Panels,
     packing: Packing,
     patch: Patch,
     epilogue: Epilogue,
     zeros: Option<[Zeros; 2]>,
     regions: Regions,
-    /// The lanes of a task.
-    chunk: usize,
+    /// One for each group, region and panel.
+    steps: usize,
     /// How much of [`Panels::depth`] is summed at once.
     block: usize,
-    /// Whether the source and the output are too large to be in the second-level cache.
-    are_far: [bool; 2],
+    /// Whether the source is too large to be in the second-level cache.
+    source_is_far: bool,
     /// In a thread's scratch: the patch, the sums, a block of weights, the epilogue's strips, and
-    /// the tables of steps and of columns.
+    /// the tables of runs and of columns.
     rooms: [usize; 8],
     job: Job,
 }
@@ -64,72 +63,26 @@ impl Sweep {
     ) -> Self {
         let (isa, caches, zeros) = (machine.isa, machine.caches, Zeros::of(problem));
         let [source, weights] = [&problem.inputs()[0], &problem.inputs()[1]];
-        let tiles = match zeros {
-            None => Tiles::for_reals(isa, problem.arithmetic(), &geometry),
-            Some(_) if geometry.lanewise => Tiles::for_reals(isa, Arithmetic::F32, &geometry),
-            Some(_) => bytes::tiles(isa),
-        };
-        let (in_quads, size, width, taps) =
-            (tiles.dtype == DType::I32, tiles.dtype.size(), tiles.width(), geometry.taps());
-        let panels = Panels::new(machine, &geometry, geometry.weights(weights), &tiles);
-        let steps = caches.l1 / tune("KD", 3) * tune("KN", 2) / (width * size)
-            * geometry.phases().min(taps);
-        let blocks =
-            if in_quads { 1 } else { panels.depth.div_ceil(steps.div_ceil(taps).max(1)).max(1) };
-        let block = panels.depth.div_ceil(blocks).max(1);
+        let kernels = Kernels::new(isa, problem, &geometry);
+        let (tiles, taps) = (&kernels.tiles, geometry.taps());
+        let (in_quads, width) = (tiles.dtype == DType::I32, tiles.width.min(geometry.lanes));
+        let panels = Panels::new(machine, &geometry, geometry.weights(weights), tiles);
+        let channel_bytes = taps.saturating_mul(width * panels.source_step);
+        let most = if in_quads { usize::MAX } else { (caches.l2 / 2 / channel_bytes).max(1) };
+        let block = panels.depth.div_ceil(panels.depth.div_ceil(most).max(1)).max(1);
 
-        let nanoseconds = tiles.nanoseconds(&geometry) + problem.bytes() as f64 / 40.0;
-        let threads = machine.team.threads_for(nanoseconds);
-        let wanted = machine.team.tasks_for(nanoseconds).min(tune("TASKS", 4) * threads);
-        let one_image = zeros.is_some_and(|[source, _]| source.varies_along(0));
-        let mut most = caches.l2 / tune("POS", 8) / (width * size);
-        let mut chunk = geometry
-            .lanes
-            .min(if geometry.lanewise { LANEWISE_CHUNK } else { usize::MAX })
-            .next_multiple_of(width);
-        let (regions, tasks) = loop {
-            let pitch = size * if geometry.lanewise { chunk } else { panels.depth };
-            let regions = Regions::new(geometry.positions(), |shape| {
-                let patch = Patch::positions(&geometry.axes, shape).saturating_mul(pitch);
-                volume(shape) <= most
-                    && patch <= caches.l2 / tune("PATCH", 3)
-                    && !(one_image && shape[0] > 1)
-            });
-            let (positions, chunks) = (volume(regions.shape), geometry.lanes.div_ceil(chunk));
-            let tasks = geometry.groups * regions.len() * chunks;
-            let can_cut = [positions > 32, chunk > width];
-            if tasks >= wanted && (tasks.is_multiple_of(threads) || tasks >= 4 * wanted)
-                || can_cut == [false; 2]
-            {
-                break (regions, tasks);
-            }
-            // More regions read the weights again, and more chunks the source.
-            if can_cut[0] && (!can_cut[1] || !geometry.lanewise && positions > chunk * taps) {
-                most = positions.div_ceil(2);
-            } else {
-                chunk = (chunk / width).div_ceil(2) * width;
-            }
-        };
-
-        let channels = if geometry.lanewise { chunk.min(geometry.lanes) } else { geometry.depth };
-        let (held, must_copy) = match in_quads {
-            // A quad is read as an aligned word.
-            true => {
-                let is_aligned = |axis| axis == 2 || source.stride(axis) % QUAD as isize == 0;
-                let is_in_words =
-                    channels.is_multiple_of(QUAD) && (0..source.shape().len()).all(is_aligned);
-                (source.dtype, source.dtype == DType::I8 || !is_in_words)
-            }
-            false => (tiles.dtype, false),
-        };
+        let Cut { regions, steps, tasks, threads } =
+            Cut::new(machine, problem, &geometry, &kernels);
+        let channels = if geometry.lanewise { width } else { geometry.depth };
+        let view = geometry.activations(source);
         let patch = Patch::new(
             isa,
             &geometry,
-            geometry.activations(source),
+            view,
             regions.shape,
-            held,
+            kernels.source,
             channels,
-            must_copy,
+            kernels.needs,
         );
         let sums = if zeros.is_some() { DType::I32 } else { tiles.dtype };
         let epilogue = Epilogue::new(isa, problem, &options.epilogue, sums, |operand| {
@@ -137,41 +90,43 @@ impl Sweep {
         });
         let packing = match options.packed {
             true => Packing::Done,
-            false if !in_quads && regions.len() <= tune("ASN", 2) => Packing::AsNeeded,
+            false if !in_quads && tiles.form != Form::Dots && regions.len() <= 2 => {
+                Packing::AsNeeded
+            }
             false => Packing::First,
         };
-        let (positions, steps) = (volume(regions.shape), block * taps);
-        let own_weights = if in_quads { 0 } else { steps * width * size };
-        let [step_table, column_table] = [steps, positions].map(|count| count * size_of::<isize>());
+        let positions = volume(regions.shape);
+        let [run_table, column_table] =
+            [taps, positions].map(|count| count.saturating_mul(size_of::<isize>()));
         let (rooms, scratch) = lay_out([
             patch.bytes(),
-            positions * width * size,
-            own_weights,
+            positions * width * tiles.dtype.size(),
+            if packing == Packing::AsNeeded || geometry.lanewise {
+                block * channel_bytes
+            } else {
+                0
+            },
             epilogue.scratch_size(),
-            step_table,
-            step_table,
+            run_table,
+            run_table,
             column_table,
             column_table,
         ]);
-        let are_far = [source, &problem.outputs()[0]].map(|operand| {
-            operand.layout.len().saturating_mul(operand.dtype.size()) > caches.l2 / 2
-        });
-        let job = Job { tasks, threads, scratch };
         Self {
             machine: machine.clone(),
+            source_is_far: source.layout.len().saturating_mul(source.dtype.size()) > caches.l2 / 2,
+            job: Job { tasks, threads, scratch },
             geometry,
-            tiles,
+            kernels,
             panels,
             packing,
             patch,
             epilogue,
             zeros,
             regions,
-            chunk,
+            steps,
             block,
-            are_far,
             rooms,
-            job,
         }
     }
 }
@@ -207,7 +162,7 @@ impl Executable for Sweep {
                 let &(arguments, weights) = shared.get();
                 let mut hand = Hand::new(self, arguments, &bound, weights, worker.scratch);
                 while let Some(task) = worker.claim() {
-                    hand.work(task);
+                    self.job.steps_of(task, self.steps).for_each(|step| hand.work(step));
                 }
             })
         }
@@ -217,10 +172,9 @@ impl Executable for Sweep {
         let source =
             if self.patch.is_copied() { "copied a patch at a time" } else { "read in place" };
         format!(
-            "{}\nregions of {:?} positions by {} channels, source {source}; {}",
-            super::headline(&self.machine, &self.geometry, &self.tiles),
+            "{}\nregions of {:?} positions, source {source}; {}",
+            super::headline(&self.machine, &self.geometry, &self.kernels.tiles),
             self.regions.shape,
-            self.chunk,
             self.job
         )
     }

@@ -7,12 +7,16 @@ use std::slice::from_raw_parts_mut;
 
 use wootz_core::{Arguments, DType};
 
-use super::super::bytes::{self, WIDEST};
+use super::super::bytes::{self, Zeros};
+use super::super::classes::Classes;
 use super::super::epilogue::Sums;
-use super::super::geometry::{AXES, Region, View, packed, piece, repeat, tabulate, volume};
-use super::super::tiles::{Ahead, Product};
-use super::super::tune;
-use super::{LANEWISE_CHUNK, Packing, Sweep};
+use super::super::geometry::{AXES, Region, View, packed, piece, tabulate, volume};
+use super::super::kernel::{Finish, Form, Product, Runs};
+use super::super::sliding::{Plane, SLIDING, Side};
+use super::super::tiles::Ahead;
+use super::choice::Kernels;
+use super::{Packing, Sweep};
+use crate::matrix::kernel::MAX_COLUMNS;
 use crate::strip::Bound;
 
 pub(super) struct Hand<'a> {
@@ -26,13 +30,16 @@ pub(super) struct Hand<'a> {
     sums_room: *mut u8,
     weights_room: *mut u8,
     strips: *mut u8,
-    /// The group and region that the patch holds, and where its offsets count from.
-    fetched: Option<usize>,
+    run_tables: [*mut isize; 2],
+    /// The columns of one class after another.
+    column_tables: [*mut isize; 2],
+    /// The group and region that the patch and the classes are of.
+    place: Option<usize>,
+    /// Where the patch's offsets count from.
     source: *const u8,
-    product: Product,
-    /// The phase and the number of lanes that the product's tables are for, and its taps.
-    tabulated: Option<([usize; AXES], usize)>,
-    taps: usize,
+    classes: Classes,
+    /// The strides of the sums that the columns' tables are for.
+    tabulated: Option<[isize; AXES]>,
 }
 
 impl<'a> Hand<'a> {
@@ -46,83 +53,66 @@ impl<'a> Hand<'a> {
         let [patch_room, sums_room, weights_room, strips, tables @ ..] =
             plan.rooms.map(|room| scratch.wrapping_add(room));
         let [a, b, c, d] = tables.map(<*mut u8>::cast);
-        let product = Product {
-            lanes: 0,
-            rows: null(),
-            source: null(),
-            sums: sums_room,
-            adds: false,
-            steps: 0,
-            step_offsets: [a, b],
-            columns: 0,
-            column_offsets: [c, d],
-        };
-        let holder = plan.epilogue.holder(arguments, plan.geometry.lanes);
         Self {
             plan,
             arguments,
             bound,
             weights,
-            holder,
+            holder: plan.epilogue.holder(arguments, plan.geometry.lanes),
             patch_room,
             sums_room,
             weights_room,
             strips,
-            fetched: None,
+            run_tables: [a, b],
+            column_tables: [c, d],
+            place: None,
             source: null(),
-            product,
+            classes: Classes::default(),
             tabulated: None,
-            taps: 0,
         }
     }
 
     /// # Safety
     /// This hand was made of a run's arguments, its weights as the plan takes them, and its scratch.
-    pub unsafe fn work(&mut self, task: usize) {
-        let Sweep { geometry, regions, tiles, .. } = self.plan;
-        let chunks = geometry.lanes.div_ceil(self.plan.chunk);
-        let (place, chunk) = (task / chunks, piece(task % chunks, self.plan.chunk, geometry.lanes));
+    pub unsafe fn work(&mut self, step: usize) {
+        let Sweep { geometry, regions, kernels: Kernels { tiles, .. }, patch, epilogue, .. } =
+            self.plan;
+        let panels = geometry.lanes.div_ceil(tiles.width);
+        let (place, channels) = (step / panels, piece(step % panels, tiles.width, geometry.lanes));
         let (group, region) = (place / regions.len(), regions.get(place % regions.len()));
-        let multiplies = self.bound.reads_accumulator();
-        // SAFETY: the task's box lies in the output, and the rooms were sized for the largest.
+        // SAFETY: the step's box lies in the output, and the rooms were sized for the largest.
         unsafe {
-            let is_new = self.fetched != Some(place);
-            if multiplies && (is_new || geometry.lanewise) {
-                self.fetch(
-                    group,
-                    if geometry.lanewise { chunk.clone() } else { 0..geometry.depth },
-                    &region,
-                );
-            }
-            if is_new {
-                (self.fetched, self.tabulated) = (Some(place), None);
-            }
-            for lane in chunk.clone().step_by(tiles.width()) {
-                let channels = lane..chunk.end.min(lane + tiles.width());
-                let (first, strides) = match self.holder {
-                    Some(output) => (
-                        self.arguments.outputs[0].offset(output.offset(group, lane, region.corner)),
-                        output.axes,
-                    ),
-                    None => (
-                        self.sums_room,
-                        packed(region.extents, channels.len() * tiles.dtype.size()),
-                    ),
-                };
-                let sums = Sums { first, strides, group, channels, region };
-                if multiplies {
-                    let skipped = if geometry.lanewise {
-                        (lane - chunk.start) * tiles.dtype.size()
-                    } else {
-                        0
-                    };
-                    self.panel(
-                        &sums,
-                        self.source.wrapping_add(skipped),
-                        is_new && lane == chunk.start,
-                    );
+            let (first, strides) = match self.holder {
+                Some(output) => {
+                    let offset = output.offset(group, channels.start, region.corner);
+                    (self.arguments.outputs[0].offset(offset), output.axes)
                 }
-                self.plan.epilogue.finish(self.bound, self.arguments, &sums, self.strips);
+                None => {
+                    (self.sums_room, packed(region.extents, channels.len() * tiles.dtype.size()))
+                }
+            };
+            let sums = Sums { first, strides, group, channels, region };
+            let fuses = self.holder.is_some() && tiles.form != Form::Dots;
+            let finish = epilogue.fused(self.arguments, &sums).filter(|_| fuses);
+            if self.bound.reads_accumulator() {
+                let is_new = self.place.replace(place) != Some(place);
+                if is_new {
+                    self.classes.sort(geometry, patch, &region, self.plan.kernels.slide.is_some());
+                    self.tabulated = None;
+                }
+                if geometry.lanewise {
+                    self.fetch(group, sums.channels.clone(), &region);
+                } else if is_new {
+                    self.fetch(group, 0..geometry.depth, &region);
+                }
+                if self.tabulated.replace(strides) != Some(strides) {
+                    self.tabulate_columns(strides);
+                }
+                let as_integers = geometry.lanewise && self.plan.zeros.is_some();
+                self.panel(&sums, finish.unwrap_or(Finish { as_integers, ..Finish::NONE }), is_new);
+            }
+            if finish.is_none() {
+                epilogue.finish(self.bound, self.arguments, &sums, self.strips);
             }
         }
     }
@@ -145,22 +135,12 @@ impl<'a> Hand<'a> {
                     }
                     return;
                 }
-                Some([zeros, _]) if zeros.is_given() => {
+                Some([zeros, _]) if zeros.is_given() && patch.is_copied() => {
                     room.write_bytes(0, bytes);
                     self.source = fetch();
-                    let zero = |at: usize| {
-                        zeros.get(
-                            self.arguments,
-                            [image, (channels.start + at).min(channels.end - 1)],
-                        ) as f32
-                    };
-                    let zeros: [f32; LANEWISE_CHUNK] = from_fn(zero);
-                    bytes::centre(
-                        machine.isa,
-                        from_raw_parts_mut(room.cast(), bytes / 4),
-                        patch.pitch / 4,
-                        &zeros,
-                    );
+                    let zero = |lane| zeros.get(self.arguments, [image, lane]);
+                    let values = from_raw_parts_mut(room.cast(), bytes / 4);
+                    bytes::centre(machine.isa, values, patch.pitch / 4, channels.clone().map(zero));
                 }
                 _ => self.source = fetch(),
             }
@@ -168,178 +148,179 @@ impl<'a> Hand<'a> {
         }
     }
 
+    /// # Safety
+    /// As for [`Self::work`].
+    unsafe fn tabulate_columns(&mut self, strides: [isize; AXES]) {
+        let Sweep { geometry, patch, .. } = self.plan;
+        let steps = from_fn(|at| strides[at].wrapping_mul(geometry.axes[at].divisor));
+        let mut tables = self.column_tables;
+        for class in self.classes.iter() {
+            // SAFETY: the classes share out the region's positions, for which the tables have room.
+            unsafe {
+                tabulate(tables[0], class.source(), class.positions(), patch.steps());
+                tabulate(tables[1], class.first_position(strides), class.positions(), steps);
+                tables = tables.map(|table| table.add(volume(class.positions())));
+            }
+        }
+    }
+
     /// Computes the sums of one panel. `is_first` says that the source has not been read yet.
     ///
     /// # Safety
-    /// As for [`Self::work`], and `source` is the patch at the panel's first channel.
-    unsafe fn panel(&mut self, sums: &Sums, source: *const u8, is_first: bool) {
-        let plan @ Sweep { geometry, panels, tiles, .. } = self.plan;
-        let (size, lanes) = (tiles.dtype.size(), sums.channels.len());
-        let row_bytes = geometry.taps() * lanes * size;
-        let phases: [usize; AXES] =
-            from_fn(|at| sums.region.extents[at].min(geometry.axes[at].divisor as usize));
-        for block in 0..panels.depth.div_ceil(plan.block).max(1) {
+    /// As for [`Self::work`], and the patch, the classes and the tables are those of the sums.
+    unsafe fn panel(&self, sums: &Sums, finish: Finish, is_first: bool) {
+        let plan @ Sweep { geometry, panels, patch, .. } = self.plan;
+        let blocks = panels.depth.div_ceil(plan.block).max(1);
+        // A run goes along the channels, so these come last.
+        let turned = |[_, a, b, c]: [isize; AXES], channel| [a, b, c, channel];
+        let source_strides = turned(patch.tap_steps(), panels.source_step as isize);
+        for block in 0..blocks {
             let depth = piece(block, plan.block, panels.depth);
             // SAFETY: the block lies in the panel, and the tables lead into the patch and the sums.
             unsafe {
-                let (rows, mut ahead) = (self.rows(sums, depth.clone()), Ahead::default());
-                if plan.packing != Packing::AsNeeded
-                    && panels.bytes() > plan.machine.caches.l2 / 2
-                    && tune("PW", 1) == 1
-                {
-                    let bytes = depth.len() * row_bytes;
-                    ahead.run = (rows.wrapping_add(bytes), bytes);
-                }
-                if is_first
-                    && plan.are_far[0]
-                    && !plan.patch.is_copied()
-                    && !geometry.lanewise
-                    && tune("PS", 1) == 1
-                {
-                    ahead.columns[0] = depth.len() * size;
-                }
-                if block == 0
-                    && plan.are_far[1]
-                    && self.holder.is_some()
-                    && !geometry.lanewise
-                    && tune("PO", 1) == 1
-                {
-                    ahead.columns[1] = lanes * size;
-                }
-                // The phases with the most taps tend to come last, and they prefetch the weights.
-                for mut rest in (0..volume(phases)).rev() {
-                    let phase = phases.map(|count| {
-                        let index = rest % count;
-                        rest /= count;
-                        index
-                    });
-                    if self.tabulated != Some((phase, lanes)) {
-                        self.tabulate(sums, phase);
-                    }
-                    if self.taps == 0 && block > 0 {
-                        continue;
-                    }
-                    let start = (0..AXES).map(|at| phase[at] as isize * sums.strides[at]).sum();
+                let (rows, strides) = self.rows(sums, depth.clone());
+                let steps =
+                    from_fn(|at| strides[at].wrapping_mul(geometry.axes[at].tap_step as isize));
+                let row_strides = turned(steps, strides[0]);
+                let mut ahead = self.ahead(sums, rows, block, is_first);
+                let mut column_offsets = self.column_tables;
+                for class in self.classes.iter() {
+                    let [_, a, b, c] = class.taps();
+                    let extents = [a, b, c, depth.len()];
                     let product = Product {
-                        lanes,
-                        rows,
-                        source: source.wrapping_add(depth.start * size),
-                        sums: sums.first.offset(start),
+                        lanes: sums.channels.len(),
+                        rows: rows.wrapping_offset(class.first_tap(strides)),
+                        source: self.source.wrapping_add(depth.start * panels.source_step),
+                        sums: sums.first,
                         adds: block > 0,
-                        steps: depth.len() * self.taps,
-                        ..self.product
+                        runs: Runs::new(self.run_tables, extents, [row_strides, source_strides]),
+                        columns: volume(class.positions()),
+                        column_offsets,
+                        finish: if block + 1 == blocks { finish } else { Finish::NONE },
                     };
-                    tiles.multiply(&product, if self.taps == 0 { Ahead::default() } else { ahead });
-                    if self.taps > 0 {
-                        ahead.run.1 = 0;
+                    match plan.kernels.slide {
+                        Some(slide) => slide(&product, &self.plane(sums, strides)),
+                        None => plan.kernels.tiles.multiply(&product, ahead),
                     }
-                    self.remove_zeros(sums, &product);
+                    self.remove_zeros(sums, &product, rows);
+                    ahead.1 = 0;
+                    column_offsets = column_offsets.map(|table| table.add(product.columns));
                 }
             }
         }
     }
 
-    /// The packed weights of a block.
+    /// A region's planes, for weights with these strides.
     ///
     /// # Safety
     /// As for [`Self::work`].
-    unsafe fn rows(&self, sums: &Sums, depth: Range<usize>) -> *const u8 {
-        let Sweep { geometry, panels, tiles, machine, .. } = self.plan;
+    unsafe fn plane(&self, sums: &Sums, strides: [isize; AXES]) -> Plane {
+        let Sweep { geometry, patch, zeros, .. } = self.plan;
+        let side = |at: usize| {
+            let axis = &geometry.axes[at];
+            let nearest = axis.reach(sums.region.corner[at], axis.outermost_taps()[0]);
+            let [start, end] =
+                [0, axis.sources as isize].map(|bound| (bound - nearest).max(0) as usize);
+            Side {
+                positions: sums.region.extents[at],
+                inside: start..end,
+                source_step: patch.tap_steps()[at] * axis.dilation,
+                sums_step: sums.strides[at],
+                tap_step: strides[at] * axis.dilation,
+            }
+        };
+        // SAFETY: the image is the task's.
+        let of_source = |[zeros, _]: [Zeros; 2]| {
+            (zeros.is_signed, unsafe { zeros.get(self.arguments, [sums.region.corner[0], 0]) })
+        };
+        Plane {
+            sides: from_fn(|index| side(SLIDING.start + index)),
+            bytes: zeros.map_or((false, 0), of_source),
+        }
+    }
+
+    /// What to prefetch during a block.
+    ///
+    /// # Safety
+    /// As for [`Self::panel`].
+    unsafe fn ahead(&self, sums: &Sums, rows: *const u8, block: usize, is_first: bool) -> Ahead {
+        let plan @ Sweep { geometry, panels, patch, .. } = self.plan;
+        let pixel = panels.depth * panels.source_step;
+        let is_linear = geometry.taps() == 1 && patch.steps()[AXES - 1] == pixel as isize;
+        if is_first
+            && plan.source_is_far
+            && is_linear
+            && !patch.is_copied()
+            && plan.block >= panels.depth
+        {
+            // SAFETY: a region has a position.
+            let first = self.source.wrapping_offset(unsafe { *self.column_tables[0] });
+            return (first.wrapping_add(MAX_COLUMNS * pixel), volume(sums.region.extents) * pixel);
+        }
+        if plan.packing == Packing::AsNeeded || panels.bytes() <= plan.machine.caches.l2 / 2 {
+            return (rows, 0);
+        }
+        // Each block asks for its share of the next panel.
+        let next = panels.offset(sums.group, sums.channels.end);
+        let share = (next - panels.offset(sums.group, sums.channels.start))
+            / panels.depth.div_ceil(plan.block).max(1);
+        (self.weights.wrapping_add(next + block * share), share)
+    }
+
+    /// The packed weights of a block, and their strides.
+    ///
+    /// # Safety
+    /// As for [`Self::work`].
+    unsafe fn rows(&self, sums: &Sums, depth: Range<usize>) -> (*const u8, [isize; AXES]) {
+        let Sweep { geometry, panels, machine, .. } = self.plan;
         let (lanes, room) = (sums.channels.clone(), self.weights_room);
-        let row = geometry.taps() * lanes.len();
         // SAFETY: the room holds a block, and a lanewise panel is only one.
         unsafe {
-            let rows = if self.plan.packing == Packing::AsNeeded {
-                panels.pack_block(self.weights, sums.group, lanes.clone(), depth, room);
-                room
+            let (mut rows, strides) = if self.plan.packing == Packing::AsNeeded {
+                panels.pack_block(self.weights, sums.group, lanes.clone(), depth.clone(), room);
+                (room.cast_const(), panels.strides(lanes.len(), depth.len()))
             } else {
-                self.weights.wrapping_add(
-                    panels.offset(sums.group, lanes.start) + depth.start * row * tiles.dtype.size(),
-                )
+                let strides = panels.strides(lanes.len(), panels.depth);
+                let offset =
+                    panels.offset(sums.group, lanes.start) + depth.start * strides[0] as usize;
+                (self.weights.wrapping_add(offset), strides)
             };
-            match self.plan.zeros {
-                Some([_, zeros]) if geometry.lanewise && zeros.is_given() => {
-                    room.copy_from(rows, row * size_of::<f32>());
-                    let zero = |at: usize| {
-                        zeros.get(
-                            self.arguments,
-                            [(lanes.start + at).min(lanes.end - 1), sums.group],
-                        ) as f32
-                    };
-                    bytes::centre(
-                        machine.isa,
-                        from_raw_parts_mut(room.cast(), row),
-                        lanes.len(),
-                        &from_fn::<_, WIDEST, _>(zero),
-                    );
-                    room
-                }
-                _ => rows,
+            if let Some([_, zeros]) = self.plan.zeros
+                && geometry.lanewise
+                && zeros.is_given()
+            {
+                let count = geometry.taps() * lanes.len();
+                room.copy_from(rows, count * size_of::<f32>());
+                let zero = |lane| zeros.get(self.arguments, [lane, sums.group]);
+                let values = from_raw_parts_mut(room.cast(), count);
+                bytes::centre(machine.isa, values, lanes.len(), lanes.map(zero));
+                rows = room;
             }
+            (rows, strides)
         }
     }
 
-    /// Lists the positions of one phase, which all use the same taps, and those taps' steps.
+    /// Takes the zero points out of sums of quads.
     ///
     /// # Safety
-    /// As for [`Self::work`].
-    unsafe fn tabulate(&mut self, sums: &Sums, phase: [usize; AXES]) {
-        let Sweep { geometry, patch, tiles, block, .. } = self.plan;
-        let (Region { corner, extents }, size) = (sums.region, tiles.dtype.size());
-        let divisors = geometry.axes.map(|axis| axis.divisor);
-        let counts = from_fn(|at| (extents[at] - phase[at]).div_ceil(divisors[at] as usize));
-        let strides = packed(geometry.filter(1), sums.channels.len() * size);
-        let (Product { step_offsets: [rows, sources], column_offsets, .. }, mut taps) =
-            (self.product, 0);
-        let met = |at: usize| {
-            let meeting = move |tap| {
-                Some([tap as isize * strides[at], patch.offset(at, corner[at], phase[at], tap)?])
-            };
-            (0..geometry.axes[at].taps).filter_map(meeting)
-        };
-        // SAFETY: the tables have room for a region's positions, and for a block of all taps.
+    /// As for [`Self::work`], and the product has been computed from this panel.
+    unsafe fn remove_zeros(&self, sums: &Sums, product: &Product, panel: *const u8) {
+        let Sweep { zeros, machine, panels, kernels, .. } = self.plan;
+        let (Some([source, weights]), DType::I32) = (zeros, kernels.tiles.dtype) else { return };
+        // SAFETY: sums of bytes have one block, and the indices are the task's.
         unsafe {
-            tabulate(column_offsets[0], counts, patch.steps());
-            tabulate(
-                column_offsets[1],
-                counts,
-                from_fn(|at| sums.strides[at].wrapping_mul(divisors[at])),
-            );
-            for (a, b) in met(0).flat_map(|a| met(1).map(move |b| (a, b))) {
-                for (c, d) in met(2).flat_map(|c| met(3).map(move |d| (c, d))) {
-                    rows.add(taps).write(a[0] + b[0] + c[0] + d[0]);
-                    sources.add(taps).write(a[1] + b[1] + c[1] + d[1]);
-                    taps += 1;
-                }
-            }
-            repeat(rows, taps, *block, strides[0]);
-            repeat(sources, taps, *block, size as isize);
-        }
-        (self.product.columns, self.taps, self.tabulated) =
-            (volume(counts), taps, Some((phase, sums.channels.len())));
-    }
-
-    /// Turns the sums of bytes into those of the contract.
-    ///
-    /// # Safety
-    /// As for [`Self::work`], and the product has been computed.
-    unsafe fn remove_zeros(&self, sums: &Sums, product: &Product) {
-        let (Some([source, weights]), isa) = (self.plan.zeros, self.plan.machine.isa) else {
-            return;
-        };
-        // SAFETY: sums of bytes have one block and one phase, and the indices are the task's.
-        unsafe {
-            if self.plan.tiles.dtype != DType::I32 {
-                return bytes::to_integers(isa, product);
-            }
             let source_zero = source.get(self.arguments, [sums.region.corner[0], sums.group])
                 + 128 * i32::from(source.is_signed);
-            let mut weight_zeros = [0; WIDEST];
+            if source_zero == 0 && weights.is_signed && !weights.is_given() {
+                return;
+            }
+            let mut weight_zeros = [0; bytes::WIDEST];
             for (zero, lane) in weight_zeros.iter_mut().zip(sums.channels.clone()) {
                 *zero = weights.get(self.arguments, [sums.group, lane])
                     - 128 * i32::from(!weights.is_signed);
             }
-            bytes::correct(isa, product, source_zero, &weight_zeros);
+            let totals = panels.totals(panel, product.lanes);
+            bytes::correct(machine.isa, product, totals, source_zero, &weight_zeros);
         }
     }
 }
