@@ -1,4 +1,4 @@
-"""Fast einsum, scans and sorts for NumPy, PyTorch, CuPy and JAX arrays, on CPUs and GPUs.
+"""Fast einsum, scans, sorts and neural layers for NumPy, PyTorch, CuPy and JAX, on CPUs and GPUs.
 
 >>> import numpy as np, wootz
 >>> wootz.einsum("ij,j->i", np.eye(2), np.array([3.0, 4.0]))

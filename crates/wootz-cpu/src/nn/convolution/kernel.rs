@@ -1,6 +1,8 @@
 //! The matrix engine's register tile, with loops that suit a window: a sum is a few runs of evenly
 //! spaced steps, and one call does a whole row of tiles.
 
+#![allow(clippy::needless_range_loop, reason = "loops over registers must stay simple to unroll")]
+
 use std::ops::Range;
 use std::ptr::null;
 

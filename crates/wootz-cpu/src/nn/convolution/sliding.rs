@@ -1,6 +1,8 @@
 //! Depthwise kernels for small square windows. They keep the weights in registers and walk along
 //! a few rows, loading each source once for all its taps.
 
+#![allow(clippy::needless_range_loop, reason = "loops over registers must stay simple to unroll")]
+
 use std::ops::Range;
 
 use super::geometry::{AXES, Axis, Geometry};

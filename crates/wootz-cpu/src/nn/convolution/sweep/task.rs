@@ -229,8 +229,8 @@ impl<'a> Hand<'a> {
                 tap_step: strides[at] * axis.dilation,
             }
         };
-        // SAFETY: the image is the task's.
         let of_source = |[zeros, _]: [Zeros; 2]| {
+            // SAFETY: the image is the task's.
             (zeros.is_signed, unsafe { zeros.get(self.arguments, [sums.region.corner[0], 0]) })
         };
         Plane {
