@@ -1,5 +1,5 @@
-//! Depthwise kernels for small square windows. They keep the weights in registers and walk along
-//! a few rows, loading each source once for all its taps.
+//! Depthwise kernels for small square windows. They walk along one or two rows with the weights
+//! at hand, loading each source once for all its taps.
 
 #![allow(clippy::needless_range_loop, reason = "loops over registers must stay simple to unroll")]
 
@@ -37,14 +37,26 @@ pub(super) type Slide = unsafe fn(&Product, &Plane);
 
 /// The kernel for lanes of `f32`, if there is one. It can take a source of `bytes` in whole registers.
 pub(super) fn kernel(isa: Isa, geometry: &Geometry, bytes: bool) -> Option<Slide> {
-    fn of<S: Simd, const V: usize>(Axis { taps, stride, .. }: Axis, bytes: bool) -> Option<Slide> {
-        Some(match (taps, stride, bytes) {
-            (3, 1, false) => slide::<S, V, 2, 3, 1, false>,
-            (3, 2, false) => slide::<S, V, 2, 3, 2, false>,
-            (3, 1, true) => slide::<S, V, 2, 3, 1, true>,
-            (3, 2, true) => slide::<S, V, 2, 3, 2, true>,
+    fn wide<S: Simd>(window: (usize, isize, bool)) -> Option<Slide> {
+        Some(match window {
+            (3, 1, false) => slide::<S, 2, 2, 3, 1, false>,
+            (3, 2, false) => slide::<S, 2, 2, 3, 2, false>,
+            (3, 1, true) => slide::<S, 2, 2, 3, 1, true>,
+            (3, 2, true) => slide::<S, 2, 2, 3, 2, true>,
             (5, 1, false) => slide::<S, 1, 1, 5, 1, false>,
             (5, 2, false) => slide::<S, 1, 1, 5, 2, false>,
+            _ => return None,
+        })
+    }
+    /// Reading whole cache lines of each position gains more than keeping the weights in registers.
+    fn narrow<S: Simd>(window: (usize, isize, bool)) -> Option<Slide> {
+        Some(match window {
+            (3, 1, false) => slide::<S, 4, 1, 3, 1, false>,
+            (3, 2, false) => slide::<S, 4, 1, 3, 2, false>,
+            (3, 1, true) => slide::<S, 1, 2, 3, 1, true>,
+            (3, 2, true) => slide::<S, 2, 2, 3, 2, true>,
+            (5, 1, false) => slide::<S, 2, 1, 5, 1, false>,
+            (5, 2, false) => slide::<S, 2, 1, 5, 2, false>,
             _ => return None,
         })
     }
@@ -56,8 +68,8 @@ pub(super) fn kernel(isa: Isa, geometry: &Geometry, bytes: bool) -> Option<Slide
         return None;
     }
     with_simd!(isa, S => match const { size_of::<<S as Simd>::F32>() } {
-        64 => of::<S, 2>(width, bytes),
-        _ => of::<S, 1>(width, bytes),
+        64 => wide::<S>((width.taps, width.stride, bytes)),
+        _ => narrow::<S>((width.taps, width.stride, bytes)),
     })
 }
 
@@ -92,13 +104,17 @@ unsafe fn slide<
                     rows,
                     inside: below(down.inside.end) & !below(down.inside.start),
                 };
-                let whole = product.lanes - product.lanes % (V * width);
+                let mut whole = product.lanes - product.lanes % (V * width);
                 vectorised!(
                     S,
                     for lane in (0..whole).step_by(V * width) {
                         band.walk::<S, V, ROWS, TAPS, STRIDE, BYTES, false>(lane);
                     }
                 );
+                if const { V > 2 } && product.lanes - whole >= 2 * width {
+                    vectorised!(S, band.walk::<S, 2, ROWS, TAPS, STRIDE, BYTES, false>(whole));
+                    whole += 2 * width;
+                }
                 for lane in (whole..product.lanes).step_by(width) {
                     vectorised!(S, band.walk::<S, 1, ROWS, TAPS, STRIDE, BYTES, true>(lane));
                 }
