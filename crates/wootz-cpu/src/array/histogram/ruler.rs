@@ -16,6 +16,8 @@ use crate::simd::{Real, vectorised, with_simd};
 
 /// The most bins that a ruler has, whose slots then fit 32 bits.
 pub(super) const MAX_BINS: usize = 1 << 30;
+/// The bit above any slot, which marks one that is still in doubt.
+const DOUBT: u32 = 31;
 
 /// What samples are compared as.
 pub(super) trait Sample: Real {
@@ -178,23 +180,21 @@ impl<T: Sample> Ruler<T> {
         let Self { bins, scale, .. } = self;
         match self.guess {
             Guess::Even { reached, unreached } => {
-                let is_doubtful = |(edge, past): (u32, T)| {
-                    (past >= reached) & (past <= unreached) & (edge < bins)
-                };
-                let (top, mut has_doubt) = (threshold(bins), false);
+                let (top, mut any) = (threshold(bins), 0);
                 for (slot, &sample) in slots.iter_mut().zip(samples) {
                     let (edge, past) = scale.place(sample);
-                    has_doubt |= is_doubtful((edge, past));
+                    let is_doubtful = (past >= reached) & (past <= unreached) & (edge < bins);
                     let inside = (edge + u32::from(past >= reached)).min(bins);
-                    *slot = if sample >= top { 0 } else { inside };
+                    *slot = if sample >= top { 0 } else { inside | u32::from(is_doubtful) << DOUBT };
+                    any |= *slot;
                 }
-                if has_doubt {
+                if any >> DOUBT != 0 {
                     // A doubtful sample was taken to have reached its edge. The others all look
                     // at one threshold, which is in the cache.
                     for (slot, &sample) in slots.iter_mut().zip(samples) {
-                        let place = scale.place(sample);
-                        let edge = select_unpredictable(is_doubtful(place), place.0, 0);
-                        *slot -= u32::from(is_doubtful(place) & (sample < threshold(edge)));
+                        let (doubt, guess) = (*slot >> DOUBT, *slot & !(1 << DOUBT));
+                        let edge = guess.wrapping_sub(1) & doubt.wrapping_neg();
+                        *slot = guess - (doubt & u32::from(sample < threshold(edge)));
                     }
                 }
             }
