@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-MANUAL = Path(__file__).parents[2] / "docs"
+ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["python.md", "arrays.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/arrays.md"])
 def test_the_manuals_examples_run(page: str) -> None:
-    examples = re.findall(r"```python\n(.*?)```", (MANUAL / page).read_text("utf-8"), re.DOTALL)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert examples
     exec("\n".join(examples), {})

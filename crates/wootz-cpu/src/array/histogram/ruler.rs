@@ -185,7 +185,8 @@ impl<T: Sample> Ruler<T> {
                     let (edge, past) = scale.place(sample);
                     let is_doubtful = (past >= reached) & (past <= unreached) & (edge < bins);
                     let inside = (edge + u32::from(past >= reached)).min(bins);
-                    *slot = if sample >= top { 0 } else { inside | u32::from(is_doubtful) << DOUBT };
+                    *slot =
+                        if sample >= top { 0 } else { inside | u32::from(is_doubtful) << DOUBT };
                     any |= *slot;
                 }
                 if any >> DOUBT != 0 {
