@@ -155,23 +155,24 @@ impl Gpu {
             })
         };
         let places: Vec<_> = kernels.map(place).collect();
-        if distinct.len() > 1 {
-            self.load_side_by_side(&distinct);
-        }
-        let functions =
-            distinct.iter().map(|kernel| self.load(kernel)).collect::<Result<Vec<_>>>()?;
+        let known: Option<Vec<_>> =
+            distinct.iter().map(|&kernel| self.loaded().get(kernel).cloned()).collect();
+        let functions = known.map_or_else(|| self.load_side_by_side(&distinct), Ok)?;
         Ok(places.into_iter().map(|place| functions[place].clone()).collect())
     }
 
-    /// Only saves time: whatever fails here is tried again, and reported, by the caller.
-    fn load_side_by_side(&self, kernels: &[&Kernel]) {
-        std::thread::scope(|scope| {
-            for kernel in kernels.iter().filter(|kernel| !self.loaded().contains_key(kernel)) {
-                let _ = std::thread::Builder::new()
-                    .stack_size(COMPILER_STACK_BYTES)
-                    .spawn_scoped(scope, || self.load(kernel));
-            }
-        });
+    /// The threads only save time: whatever fails on one is tried again, and reported, on this one.
+    fn load_side_by_side(&self, kernels: &[&Kernel]) -> Result<Vec<Arc<dyn Function>>> {
+        if kernels.len() > 1 {
+            std::thread::scope(|scope| {
+                for kernel in kernels.iter().filter(|kernel| !self.loaded().contains_key(kernel)) {
+                    let _ = std::thread::Builder::new()
+                        .stack_size(COMPILER_STACK_BYTES)
+                        .spawn_scoped(scope, || self.load(kernel));
+                }
+            });
+        }
+        kernels.iter().map(|kernel| self.load(kernel)).collect()
     }
 }
 

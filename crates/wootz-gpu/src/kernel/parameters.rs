@@ -96,7 +96,8 @@ impl Parameters {
         scalars: Vec<ScalarSource>,
         grid: &Grid<'_>,
     ) -> Self {
-        let mut pointers = operands.inputs.clone();
+        let mut pointers = Vec::with_capacity(inputs + 1);
+        pointers.extend(&operands.inputs);
         pointers.resize(inputs + 1, operands.output);
         let bits = if grid.is_wide(operands) { 64 } else { 32 };
 
@@ -128,21 +129,26 @@ impl Parameters {
             indices.extend(words.map(|word| word as i64));
         }
 
-        let mut template = vec![0; POINTER_BYTES * pointers.len() + SCALAR_BYTES * scalars.len()];
+        let gaps = POINTER_BYTES * pointers.len() + SCALAR_BYTES * scalars.len();
+        let length = (gaps + indices.len() * bits as usize / 8).next_multiple_of(POINTER_BYTES);
+        let mut template = Vec::with_capacity(length);
+        template.resize(gaps, 0);
         if bits == 64 {
             template.extend(indices.into_iter().flat_map(i64::to_le_bytes));
         } else {
             template.extend(indices.into_iter().flat_map(|index| (index as i32).to_le_bytes()));
         }
-        template.resize(template.len().next_multiple_of(POINTER_BYTES), 0);
+        template.resize(length, 0);
         Self { template, maps: Vec::new(), pointers, scalars, arithmetic: operands.arithmetic }
     }
 
     /// Makes this the `MappedParams` of hopper/pipeline.cuh.
     pub fn put_behind(&mut self, maps: [Option<TensorMap>; 2]) {
         self.maps = maps.into();
-        self.template.splice(..0, [0; 2 * TENSOR_MAP_BYTES]);
-        self.template.resize(self.template.len().next_multiple_of(64), 0);
+        let params = 2 * TENSOR_MAP_BYTES..2 * TENSOR_MAP_BYTES + self.template.len();
+        let mut template = vec![0; params.end.next_multiple_of(64)];
+        template[params].copy_from_slice(&self.template);
+        self.template = template;
     }
 
     /// Every operand that a run gives the address of.

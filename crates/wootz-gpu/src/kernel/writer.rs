@@ -9,6 +9,9 @@ use super::parameters::ScalarSource;
 use super::{Grid, Kernel, Operands, Parameters};
 use crate::plan::Launch;
 
+/// Room for the text around a kernel's definitions.
+const FRAME_BYTES: usize = 768;
+
 /// How the elements of a pack lie in an operand. digits.cuh has the same list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -82,7 +85,7 @@ impl<'a> Writer<'a> {
         access: impl Fn(usize) -> Access,
     ) {
         self.open(name, &[("WIDTH", width)]);
-        let (mut fields, mut loads) = (String::new(), String::new());
+        let (mut fields, mut loads) = (String::with_capacity(64), String::with_capacity(256));
         for input in expr.inputs() {
             let (dtype, access) =
                 (Self::type_name(self.operands.inputs[input].dtype), access(input));
@@ -207,7 +210,9 @@ impl<'a> Writer<'a> {
             .each_ref()
             .map(|bounds| bounds.as_ref().map_or(0, |bounds| bounds.coordinates));
         // Inside the namespace, our names hide those that a compiler predefines.
-        let mut source = format!(
+        let mut source = String::with_capacity(self.definitions.len() + FRAME_BYTES);
+        append!(
+            source,
             "#include \"wootz/memory.cuh\"\n#include \"wootz/operators.cuh\"\n\
              #include \"wootz/warp.cuh\"\nnamespace wootz {{\n\
              using Index = {};\nusing Number = {};\nusing Output = {};\n\

@@ -189,6 +189,7 @@ impl Slabs {
         );
         let mut whole = copy.then(product);
         let each = whole.launches.len();
+        whole.launches.reserve(each * (self.count - 1));
         for slab in 1..self.count {
             if self.extent(slab) < self.length {
                 let (copy, job) = self.repack(slab, target);
