@@ -1,4 +1,4 @@
-"""Fast einsum, scans, sorts and neural layers for NumPy, PyTorch, CuPy and JAX, on CPUs and GPUs.
+"""Fast einsum, sorts, layers and ONNX models for NumPy, PyTorch, CuPy and JAX, on CPUs and GPUs.
 
 >>> import numpy as np, wootz
 >>> wootz.einsum("ij,j->i", np.eye(2), np.array([3.0, 4.0]))
@@ -7,7 +7,7 @@ array([3., 4.])
 array([1, 3, 2, 9])
 """
 
-from . import nn
+from . import graph, nn, onnx
 from ._algorithm import Cpp, workspace_size
 from ._axes import tensordot, transpose
 from ._elementwise import adjacent_difference, copy_ranges, for_each, transform
@@ -36,9 +36,11 @@ from ._wootz import (
     plan,
     set_num_threads,
 )
+from .graph import Graph
 
 __all__ = [
     "Cpp",
+    "Graph",
     "Plan",
     "__version__",
     "adjacent_difference",
@@ -49,11 +51,13 @@ __all__ = [
     "for_each",
     "get_include",
     "get_num_threads",
+    "graph",
     "histogram",
     "matmul",
     "merge",
     "merge_by_key",
     "nn",
+    "onnx",
     "partition",
     "partition3",
     "plan",

@@ -1,8 +1,9 @@
 //! Why the command failed, and the exit status for that.
 
 use std::io;
-use std::path::Path;
 use std::process::ExitCode;
+
+pub use wootz::internal::in_file;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -32,11 +33,6 @@ impl Error {
     pub fn exit_code(&self) -> ExitCode {
         ExitCode::from(if matches!(self, Self::WrongResult(_)) { 1 } else { 2 })
     }
-}
-
-/// For `map_err`: names the file that an error is about.
-pub fn in_file(path: &Path) -> impl Fn(io::Error) -> Error {
-    |source| wootz::Error::Io { path: path.into(), source }.into()
 }
 
 macro_rules! bad_input {

@@ -6,7 +6,6 @@ mod device;
 mod error;
 mod measure;
 mod npy;
-mod output;
 mod plural;
 mod progress;
 
@@ -15,17 +14,20 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use wootz::internal::OutputFile;
 
-use crate::commands::{bench, cache, doctor, einsum, explain};
+use crate::commands::{bench, cache, doctor, einsum, explain, run as run_model};
 use crate::error::Result;
 
-/// Tensor contraction and array algorithms on CPUs and GPUs.
+/// Tensor contraction, array algorithms and neural networks on CPUs and GPUs.
 #[derive(Parser)]
 #[command(name = "wootz", version)]
 #[command(after_help = "Exit status: 0 done, 1 a result was wrong, 2 bad input.")]
 enum Command {
     /// Compute an einsum of .npy files
     Einsum(einsum::Options),
+    /// Run an ONNX model or a saved graph on .npy files
+    Run(run_model::Options),
     /// Time and verify a tour of every family, one expression, or a suite
     Bench(bench::Options),
     /// Show which kernels an expression would use, and why
@@ -34,9 +36,9 @@ enum Command {
     Doctor(doctor::Options),
     /// Show, clear or fill the cache of GPU kernels and tuning results
     Cache(cache::Options),
-    /// Write the C++ headers of the warp and block collectives, for your own CUDA or HIP kernels
+    /// Write the C++ headers of the warp and block collectives, and the C header of plugins
     Headers {
-        /// Where `wootz/*.cuh` go; give the same folder to the compiler's -I
+        /// Where `wootz/*.cuh` and `wootz_plugin.h` go; give the same folder to the compiler's -I
         folder: PathBuf,
     },
     /// Print a shell's completion script
@@ -64,11 +66,17 @@ fn run(command: Command) -> Result<()> {
     wootz_core::log::start()?;
     match command {
         Command::Einsum(options) => einsum::run(&options),
+        Command::Run(options) => run_model::run(&options),
         Command::Bench(options) => bench::run(&options),
         Command::Explain(options) => explain::run(&options),
         Command::Doctor(options) => doctor::run(&options),
         Command::Cache(options) => cache::run(&options),
-        Command::Headers { folder } => Ok(wootz::kernel::write_headers(folder)?),
+        Command::Headers { folder } => {
+            wootz::kernel::write_headers(&folder)?;
+            let header = wootz::graph::PLUGIN_HEADER.as_bytes();
+            Ok(OutputFile::check(&folder.join("wootz_plugin.h"))?
+                .write(|to| to.write_all(header))?)
+        }
         Command::Completions { shell } => {
             // The generator panics if its writer fails, so it does not get the pipe itself.
             let mut script = Vec::new();

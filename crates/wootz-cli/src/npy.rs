@@ -50,7 +50,7 @@ pub fn read(path: &Path) -> Result<Tensor> {
     for piece in bytes_of(&mut tensor).chunks_mut(PIECE_BYTES) {
         reader.read_exact(piece).map_err(|error| match error.kind() {
             io::ErrorKind::UnexpectedEof => cut_short(),
-            _ => in_file(path)(error),
+            _ => in_file(path)(error).into(),
         })?;
         if swapped {
             let parts = if spec.dtype().is_complex() { 2 } else { 1 };

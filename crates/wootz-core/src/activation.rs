@@ -27,6 +27,15 @@ macro_rules! activations {
                 match self { $(Self::$variant { .. } => $name,)* }
             }
 
+            /// The same function with other parameters, if it takes so many.
+            #[doc(hidden)]
+            pub fn with_parameters(self, given: &[f64]) -> Option<Self> {
+                match (self, given) {
+                    $((Self::$variant { .. }, &[$($($field),*)?]) => Some(Self::$variant $({ $($field),* })?),)*
+                    _ => None,
+                }
+            }
+
             /// The parameters in order, and then zeros.
             #[doc(hidden)]
             pub fn parameters(self) -> [f64; 3] {

@@ -147,11 +147,29 @@ pub trait Backend: Send + Sync {
         Ok(start.elapsed())
     }
 
+    /// Records what `work` queues on the stream that it is given, without doing it. None if this
+    /// device has no such thing.
+    fn record(
+        &self,
+        _work: &mut dyn FnMut(&Stream) -> Result<()>,
+    ) -> Result<Option<Box<dyn Recording>>> {
+        Ok(None)
+    }
+
     /// Measures the ceilings for contractions of `dtype`. Takes a fraction of a second.
     fn measure_roofline(&self, dtype: DType, precision: Precision) -> Result<Roofline>;
 
     /// Selects, and if need be compiles, a kernel. No valid problem is refused as unsupported.
     fn plan(&self, problem: &Problem, options: &PlanOptions) -> Result<Box<dyn Executable>>;
+}
+
+/// Work that is queued in one call: a CUDA or HIP graph. Dropping it waits for that work.
+pub trait Recording: Send + Sync {
+    /// Queues the work.
+    ///
+    /// # Safety
+    /// The executables that were recorded are alive, and their arguments are as valid as a run needs.
+    unsafe fn replay(&self, stream: &Stream) -> Result<()>;
 }
 
 /// A planned problem. It gives the same bits on every run, whatever the thread count.
@@ -180,6 +198,20 @@ pub trait Executable: Send + Sync {
     /// [`Executable::packed_size`] bytes aligned to 64, until the work is done.
     unsafe fn pack(&self, _stream: &Stream, _weights: *const u8, _packed: *mut u8) -> Result<()> {
         Err(crate::invalid!("this plan takes no packed weights"))
+    }
+
+    /// Names the form of the packed weights, if [`Executable::unpack`] undoes it. Plans that give one
+    /// name for one layout of weights can share them.
+    fn packing_name(&self) -> Option<String> {
+        None
+    }
+
+    /// Queues the reverse of [`Executable::pack`].
+    ///
+    /// # Safety
+    /// As for that, and the weights do not overlap themselves.
+    unsafe fn unpack(&self, _stream: &Stream, _packed: *const u8, _weights: *mut u8) -> Result<()> {
+        Err(crate::invalid!("this plan cannot unpack its weights"))
     }
 
     /// The kernel, its configuration and why it was chosen, in a few lines for people.

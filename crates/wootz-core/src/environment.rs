@@ -47,6 +47,12 @@ pub fn tuning_file() -> Option<PathBuf> {
     path("WOOTZ_TUNING_FILE")
 }
 
+/// `WOOTZ_PLUGIN_PATH`: the folders of graph engines, separated as in `PATH`.
+pub fn plugin_folders() -> Vec<PathBuf> {
+    let list = std::env::var_os("WOOTZ_PLUGIN_PATH").unwrap_or_default();
+    std::env::split_paths(&list).filter(|folder| !folder.as_os_str().is_empty()).collect()
+}
+
 /// `CUDA_PATH`: the folder of a CUDA toolkit.
 pub fn cuda_path() -> Option<PathBuf> {
     path("CUDA_PATH")

@@ -39,6 +39,14 @@ pub enum Error {
         /// The driver's own message.
         reason: String,
     },
+    /// A graph engine's plugin is unfit, or reported a failure.
+    #[error("plugin {}: {reason}", path.display())]
+    Plugin {
+        /// The plugin's library.
+        path: PathBuf,
+        /// What went wrong.
+        reason: String,
+    },
     /// A file could not be read or written.
     #[error("{}: {source}", path.display())]
     Io {
@@ -47,6 +55,19 @@ pub enum Error {
         /// The system's error.
         source: std::io::Error,
     },
+}
+
+impl Error {
+    /// The same error, saying where it arose if it is about the request.
+    #[doc(hidden)]
+    pub fn within(self, place: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Invalid(text) => Self::Invalid(format!("{place}: {text}")),
+            Self::Type(text) => Self::Type(format!("{place}: {text}")),
+            Self::Unavailable(text) => Self::Unavailable(format!("{place}: {text}")),
+            other => other,
+        }
+    }
 }
 
 /// A value, or the reason why there is none.

@@ -153,6 +153,11 @@ impl Expr {
         self.rewrite(&|node| if node == Self::Accumulator { value.clone() } else { node })
     }
 
+    /// This expression with `value` of each input's index in that input's place.
+    pub fn with_inputs(&self, value: impl Fn(usize) -> Self) -> Self {
+        self.rewrite(&|node| if let Self::Input(at) = node { value(at) } else { node })
+    }
+
     /// Drops the operators that change nothing in `arithmetic`, so that fast paths see plain inputs.
     pub(crate) fn simplified(&self, arithmetic: Arithmetic) -> Self {
         let dtype = arithmetic.dtype();
@@ -181,7 +186,11 @@ impl Expr {
 }
 
 pub(crate) fn undefined_operator(name: &str, arithmetic: Arithmetic) -> Error {
-    let kind = if arithmetic.dtype().is_complex() { "complex" } else { "integer" };
+    let kind = match arithmetic {
+        Arithmetic::F32 | Arithmetic::F64 => "floating-point",
+        Arithmetic::C64 | Arithmetic::C128 => "complex",
+        Arithmetic::I64 | Arithmetic::U64 => "integer",
+    };
     Error::Type(format!("{name} is not defined for {kind} operands"))
 }
 

@@ -26,7 +26,8 @@ pub mod tensor;
 pub use activation::Activation;
 pub use arithmetic::{Arithmetic, Precision};
 pub use backend::{
-    Arguments, Backend, DeviceInfo, DeviceKind, Executable, PlanOptions, Problem, Roofline,
+    Arguments, Backend, DeviceInfo, DeviceKind, Executable, PlanOptions, Problem, Recording,
+    Roofline,
 };
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};

@@ -74,17 +74,34 @@ operators! {
         Asinh "asinh" "Inverse hyperbolic sine.",
         Acosh "acosh" "Inverse hyperbolic cosine.",
         Atanh "atanh" "Inverse hyperbolic tangent.",
+        Erf "erf" "The error function.",
+        Expm1 "expm1" "`e^x - 1`",
+        Log1p "log1p" "`ln(1 + x)`",
     }
 }
 
 operators! {
-    /// An operator on two elements.
+    /// An operator on two elements. Complex types have `Add`, `Sub`, `Mul` and `Div`.
     BinaryOp {
         Add "add" "`x + y`",
         Mul "mul" "`x * y`",
         Div "div" "`x / y`; not for integers.",
-        Min "min" "The lesser, or NaN if either is; -0 is less than +0. Not for complex types.",
-        Max "max" "The greater, or NaN if either is; +0 is greater than -0. Not for complex types.",
+        Min "min" "The lesser, or NaN if either is; -0 is less than +0.",
+        Max "max" "The greater, or NaN if either is; +0 is greater than -0.",
+        Sub "sub" "`x - y`",
+        Pow "pow" "`x^y`. Among integers, a negative power is 0 unless `x` is 1 or -1.",
+        Quot "quot" "`x / y` rounded towards zero, or 0 if `y` is; only for integers.",
+        Rem "rem" "What that quotient leaves, with the sign of `x`. If `y` is 0, NaN or an integer 0.",
+        Equal "equal" "1 if `x == y`, and else 0.",
+        NotEqual "not_equal" "1 if `x != y`, and else 0.",
+        Less "less" "1 if `x < y`, and else 0.",
+        LessEqual "less_equal" "1 if `x <= y`, and else 0.",
+        Mask "mask" "`y` if `x` is not zero, and else -0, which changes no sum.",
+        BitAnd "bit_and" "`x & y`; only for integers, as are those below.",
+        BitOr "bit_or" "`x | y`",
+        BitXor "bit_xor" "`x ^ y`",
+        ShiftLeft "shift_left" "`x << y`. A shift outside `0..64` moves every bit out.",
+        ShiftRight "shift_right" "`x >> y`, keeping the sign.",
     }
 }
 
@@ -114,10 +131,22 @@ impl UnaryOp {
 impl BinaryOp {
     pub(crate) fn is_defined_for(self, arithmetic: Arithmetic) -> bool {
         match self {
-            Self::Add | Self::Mul => true,
+            Self::Add | Self::Sub | Self::Mul => true,
             Self::Div => !arithmetic.dtype().is_integral(),
-            Self::Min | Self::Max => !arithmetic.dtype().is_complex(),
+            Self::Quot
+            | Self::BitAnd
+            | Self::BitOr
+            | Self::BitXor
+            | Self::ShiftLeft
+            | Self::ShiftRight => arithmetic.dtype().is_integral(),
+            _ => !arithmetic.dtype().is_complex(),
         }
+    }
+
+    /// Whether it gives only 0 and 1.
+    #[doc(hidden)]
+    pub fn is_comparison(self) -> bool {
+        matches!(self, Self::Equal | Self::NotEqual | Self::Less | Self::LessEqual)
     }
 }
 

@@ -41,7 +41,8 @@ impl Scalar {
     }
 
     /// Whether `dtype` holds this value: exactly if it is integral, and else after rounding.
-    pub(crate) fn fits(self, dtype: DType) -> bool {
+    #[doc(hidden)]
+    pub fn fits(self, dtype: DType) -> bool {
         let bits = if dtype == DType::Bool { 1 } else { 8 * dtype.size() };
         match self.integer {
             _ if !dtype.is_integral() => dtype.is_complex() || self.value.im == 0.0,

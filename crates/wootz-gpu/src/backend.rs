@@ -7,8 +7,8 @@ use std::time::Duration;
 use wootz_core::array::ArrayProblem;
 use wootz_core::tensor::TensorProblem;
 use wootz_core::{
-    Backend, Buffer, DType, DeviceInfo, Error, Executable, PlanOptions, Precision, Problem, Result,
-    Roofline, Stream, Transfer,
+    Backend, Buffer, DType, DeviceInfo, Error, Executable, PlanOptions, Precision, Problem,
+    Recording, Result, Roofline, Stream, Transfer,
 };
 
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
@@ -203,6 +203,13 @@ impl Backend for Gpu {
 
     fn synchronize(&self, stream: &Stream) -> Result<()> {
         self.runtime.synchronize(stream)
+    }
+
+    fn record(
+        &self,
+        work: &mut dyn FnMut(&Stream) -> Result<()>,
+    ) -> Result<Option<Box<dyn Recording>>> {
+        self.runtime.record(work)
     }
 
     fn time(&self, stream: &Stream, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {

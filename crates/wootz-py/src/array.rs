@@ -103,6 +103,15 @@ impl<'py> Array<'py> {
         }
     }
 
+    /// As [`Self::empty_like`], but in C order if `spec` is not packed.
+    pub fn empty_for(&self, spec: &Spec) -> PyResult<Self> {
+        let span = spec.layout().span();
+        if (span.start, span.len()) == (0, spec.layout().len()) {
+            return self.empty_like(spec);
+        }
+        self.empty_like(&Spec::new(spec.dtype(), spec.shape()).or_raise()?)
+    }
+
     /// Bytes of this one's library, seen as a packed spec of any type, for a call's own use. A GPU's
     /// own pool would give its memory back at each wait, and be slow to get it again.
     pub fn scratch_like(&self, spec: &Spec) -> PyResult<Self> {

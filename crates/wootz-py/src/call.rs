@@ -30,6 +30,12 @@ pub struct Target<'a, 'py> {
     pub beta: Option<Scalar>,
 }
 
+impl Target<'_, '_> {
+    pub fn is_given(&self) -> bool {
+        self.out.is_some() || self.beta.is_some() || self.alpha.is_some_and(|alpha| !alpha.is_one())
+    }
+}
+
 /// What to compute.
 pub struct Work<'a> {
     pub operation: Operation,

@@ -8,7 +8,7 @@ use crate::arguments::{self, Keyword, Options};
 use crate::array::{Array, Operands};
 use crate::call::{Target, Work, compute};
 use crate::error::{OrRaise, value_error};
-use crate::recent;
+use crate::{graph, recent};
 
 /// Not UTF-8, so no subscripts have this name among the recent calls.
 const MATMUL: &[u8] = b"\xff";
@@ -60,6 +60,10 @@ pub fn einsum<'py>(
     let (subscripts, objects) = arguments::subscripts_and_operands(subscripts, operands)?;
     let dtype = dtype.map(arguments::dtype).transpose()?;
     let mut operation = Options { precision, dtype, optimize, memory_limit }.einsum(subscripts)?;
+    if let Some(handle) = graph::handle_among(objects.iter().copied()) {
+        let objects = PyTuple::new(py, objects)?;
+        return graph::record(&handle, operation, &objects, target.is_given())?.get_item(0);
+    }
     let mut operands = Operands::default();
     operands.read(objects.into_iter())?;
     if let Some(order) = order {
@@ -90,21 +94,30 @@ pub fn matmul<'py>(
     {
         return result;
     }
+    let dtype = dtype.map(arguments::dtype).transpose()?;
+    let options = Options { precision, dtype, optimize: None, memory_limit: None };
+    if let Some(handle) = graph::handle_among(objects.into_iter()) {
+        let [left, right] = [x1, x2].map(|x| x.getattr("shape")?.extract::<Vec<usize>>());
+        let operation = options.einsum(product(&left?, &right?)?.into())?;
+        let objects = PyTuple::new(x1.py(), objects)?;
+        return graph::record(&handle, operation, &objects, out.is_some())?.get_item(0);
+    }
     let mut operands = Operands::default();
     operands.read(objects.into_iter())?;
     let [left, right] = [0, 1].map(|position| operands.arrays[position].spec().shape());
-    // Einsum would broadcast an extent of 1 along the sum, which a matrix product must not.
-    let subscripts = match (left, right) {
+    let operation = options.einsum(product(left, right)?.into())?;
+    compute(x1.py(), Work { operation, dtype, prepared: None, name }, &operands, target)
+}
+
+/// Einsum would broadcast an extent of 1 along the sum, which a matrix product must not.
+fn product(left: &[usize], right: &[usize]) -> PyResult<&'static str> {
+    Ok(match (left, right) {
         ([k], [l]) if k == l => "k,k->",
         ([k], [.., l, _]) if k == l => "k,...kj->...j",
         ([.., _, k], [l]) if k == l => "...ik,k->...i",
         ([.., _, k], [.., l, _]) if k == l => "...ik,...kj->...ij",
         _ => return Err(value_error!("matmul cannot multiply shapes {left:?} and {right:?}")),
-    };
-    let dtype = dtype.map(arguments::dtype).transpose()?;
-    let options = Options { precision, dtype, optimize: None, memory_limit: None };
-    let work = Work { operation: options.einsum(subscripts.into())?, dtype, prepared: None, name };
-    compute(x1.py(), work, &operands, target)
+    })
 }
 
 /// Folds `x` over the modes that the output of `subscripts` lacks.
@@ -116,6 +129,9 @@ pub fn reduce<'py>(
     x: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let operation = Operation::reduce(op.parse().or_raise()?, subscripts);
+    if x.is_instance_of::<graph::Handle>() {
+        return graph::record(x, operation, &PyTuple::new(x.py(), [x])?, false)?.get_item(0);
+    }
     let mut operands = Operands::default();
     operands.read([x.as_borrowed()].into_iter())?;
     compute(x.py(), operation.into(), &operands, Target::default())

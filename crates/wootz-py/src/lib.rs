@@ -3,7 +3,8 @@
 //! A function parses its `arguments`, reads each operand as an `array` (from `ndarray`'s struct, or
 //! through `dlpack` and the array's `library`), and hands them to `call`, which plans and runs.
 //! A call that repeats a `recent` one skips all that. Scans, sorts and their kin are written in
-//! Python over one class, `algorithm`, and `wootz.nn` over another, `layer`.
+//! Python over one class, `algorithm`, and `wootz.nn` over another, `layer`. Given a value of a
+//! `graph`, each of them adds a node instead.
 
 mod algorithm;
 mod arguments;
@@ -13,6 +14,7 @@ mod devices;
 mod dlpack;
 mod error;
 mod functions;
+mod graph;
 mod layer;
 mod library;
 mod ndarray;
@@ -34,6 +36,8 @@ mod _wootz {
     use crate::devices::{devices, get_num_threads, set_num_threads};
     #[pymodule_export]
     use crate::functions::{matmul, reduce};
+    #[pymodule_export]
+    use crate::graph::{Builder, Compiled, Handle, Model, Node, Options, engines};
     #[pymodule_export]
     use crate::layer::{Layer, Packs};
     #[pymodule_export]

@@ -48,6 +48,16 @@ pub(crate) trait Algebra {
     fn describe(&self, value: Self::Value, dtype: DType) -> String;
 }
 
+/// `op` is a comparison.
+pub(crate) fn holds<T: PartialOrd>(op: BinaryOp, x: T, y: T) -> bool {
+    match op {
+        BinaryOp::Equal => x == y,
+        BinaryOp::NotEqual => x != y,
+        BinaryOp::Less => x < y,
+        _ => x <= y,
+    }
+}
+
 /// Wrapping 64-bit integers. A value is the `i64` or `u64` that the device holds.
 pub(crate) struct Integers {
     signed: bool,
@@ -90,6 +100,20 @@ impl Algebra for Integers {
             BinaryOp::Mul => x.wrapping_mul(y),
             BinaryOp::Min => x.min(y),
             BinaryOp::Max => x.max(y),
+            BinaryOp::Sub => x - y,
+            BinaryOp::Pow if y < 0 && x.abs() != 1 => 0,
+            BinaryOp::Pow => (0..64).rev().fold(1, |power: i128, bit| {
+                power.wrapping_mul(power).wrapping_mul(if y.abs() >> bit & 1 == 1 { x } else { 1 })
+            }),
+            BinaryOp::Quot => x.checked_div(y).unwrap_or(0),
+            BinaryOp::Rem => x.checked_rem(y).unwrap_or(0),
+            BinaryOp::Mask => i128::from(x != 0) * y,
+            BinaryOp::BitAnd => x & y,
+            BinaryOp::BitOr => x | y,
+            BinaryOp::BitXor => x ^ y,
+            BinaryOp::ShiftLeft => x << if y < 0 { 64 } else { y.min(64) },
+            BinaryOp::ShiftRight => x >> if y < 0 { 64 } else { y.min(64) },
+            _ if op.is_comparison() => holds(op, x, y).into(),
             _ => unreachable!("a checked problem has no {op} of integers"),
         })
     }

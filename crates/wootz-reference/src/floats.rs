@@ -8,7 +8,7 @@ use wootz_core::tensor::{Formula, TensorProblem};
 use wootz_core::{Activation, BinaryOp, DType, Precision, ReduceOp, UnaryOp};
 
 use crate::activation;
-use crate::algebra::Algebra;
+use crate::algebra::{Algebra, holds};
 use crate::number::{Number, whole_number_limit};
 
 /// A library function may be off by this many roundings in its result (4 ulps)...
@@ -190,6 +190,23 @@ impl Floats {
         self.rounded(value.into(), inherited, LIBRARY_ROUNDINGS)
     }
 
+    /// An operator with jumps, whose result is unknown if an operand's error may cross one.
+    fn jumping(&self, op: BinaryOp, x: Estimate, y: Estimate) -> Estimate {
+        let (a, b, doubt) = (x.value.re, y.value.re, x.error + y.error);
+        let is_clear = |gap: f64, doubt: f64| doubt == 0.0 || gap.abs() > doubt;
+        let (result, is_known) = match op {
+            BinaryOp::Pow => (self.rounded(a.powf(b).into(), 0.0, LIBRARY_ROUNDINGS), doubt == 0.0),
+            BinaryOp::Rem => (Estimate::exact(a % b), doubt == 0.0),
+            BinaryOp::Mask if a == 0.0 => (Estimate::exact(-0.0), x.error == 0.0),
+            BinaryOp::Mask => (y, is_clear(a, x.error)),
+            _ if op.is_comparison() => {
+                (Estimate::exact(f64::from(holds(op, a, b))), is_clear(a - b, doubt))
+            }
+            _ => unreachable!("the reference does not know {op}"),
+        };
+        if is_known { result } else { Estimate { error: f64::INFINITY, ..result } }
+    }
+
     /// An activation's value or slope. Its range over the argument's error is found from samples,
     /// which are enough only for a short interval.
     fn curve(&self, function: Activation, wants_slope: bool, x: Estimate) -> Estimate {
@@ -316,6 +333,9 @@ fn real_function(op: UnaryOp, x: f64) -> f64 {
         UnaryOp::Asinh => x.asinh(),
         UnaryOp::Acosh => x.acosh(),
         UnaryOp::Atanh => x.atanh(),
+        UnaryOp::Erf => libm::erf(x),
+        UnaryOp::Expm1 => x.exp_m1(),
+        UnaryOp::Log1p => x.ln_1p(),
         _ => unreachable!("the reference does not know {op}"),
     }
 }
@@ -359,7 +379,8 @@ impl Algebra for Floats {
             BinaryOp::Mul => self.multiply(x, y),
             BinaryOp::Div => self.divide(x, y),
             BinaryOp::Min | BinaryOp::Max => extreme(op == BinaryOp::Max, x, y),
-            _ => unreachable!("the reference does not know {op}"),
+            BinaryOp::Sub => self.binary(BinaryOp::Add, x, self.unary(UnaryOp::Neg, y)),
+            _ => self.jumping(op, x, y),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Tensor contraction, parallel array algorithms and neural-network layers, on CPUs and GPUs.
+//! Tensor contraction, parallel array algorithms, neural-network layers and fused graphs, on CPUs and GPUs.
 //!
 //! ```
 //! use wootz::View;
@@ -17,6 +17,7 @@
 //!   Run it directly, or make a [`Plan`] for given specs and run that.
 //! - [`array`](mod@array) has the same for scans, sorts, selections, histograms and their kin.
 //! - [`nn`] has it for the layers of neural networks, and their gradients.
+//! - [`graph`] joins operations of all three kinds and fuses them, and [`onnx`] runs models with it.
 //!
 //! # Features
 //! | feature | default | gives |
@@ -24,25 +25,35 @@
 //! | `tensor` | yes | [`einsum`], [`Operation`] and [`Plan`] |
 //! | `array` | yes | the module [`array`](mod@array) |
 //! | `nn` | yes | the module [`nn`] |
+//! | `graph` | yes | the module [`graph`], and the three features above |
+//! | `onnx` | yes | the module [`onnx`], and `graph` |
 //! | `cuda` | yes | NVIDIA GPUs, found at run time |
 //! | `hip` | yes | AMD GPUs, found at run time |
 //! | `ndarray` | no | `TryFrom` conversions from array views, and `Tensor::to_ndarray` |
 
 #![cfg_attr(not(feature = "tensor"), allow(dead_code))]
 
+#[cfg(feature = "tensor")]
+mod arena;
 #[cfg(feature = "array")]
 pub mod array;
 #[cfg(any(feature = "tensor", feature = "array", feature = "nn"))]
 mod cache;
 mod device;
 mod gpus;
+#[cfg(feature = "graph")]
+pub mod graph;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 pub mod kernel;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 #[cfg(feature = "nn")]
 pub mod nn;
+#[cfg(feature = "onnx")]
+pub mod onnx;
 mod operands;
+#[cfg(feature = "graph")]
+mod output_file;
 mod owned;
 mod promotion;
 mod spec;
@@ -72,6 +83,8 @@ pub use workspace::Workspace;
 /// What wootz's own front doors need beyond the public interface. May change in any release.
 #[doc(hidden)]
 pub mod internal {
+    #[cfg(feature = "graph")]
+    pub use crate::output_file::{OutputFile, in_file};
     #[cfg(feature = "tensor")]
     pub use crate::tensor::TuningFile;
     #[cfg(any(feature = "cuda", feature = "hip"))]

@@ -182,6 +182,26 @@ impl Tensor {
         Self::from_bytes(stream, &self.to_bytes()?, &self.spec)
     }
 
+    /// The memory of a tensor on the CPU, as bytes.
+    #[cfg(feature = "graph")]
+    pub(crate) fn host_bytes(&self) -> &[u8] {
+        assert!(self.stream.device.is_host());
+        // SAFETY: the buffer is initialised host memory of that size.
+        unsafe { std::slice::from_raw_parts(self.buffer.pointer(), self.spec.span_bytes()) }
+    }
+
+    /// The lowest address, on any device.
+    #[cfg(feature = "graph")]
+    pub(crate) fn first_byte(&self) -> *mut u8 {
+        self.buffer.pointer()
+    }
+
+    /// Keeps the memory until the work that is ever queued on `stream` is done.
+    #[cfg(feature = "graph")]
+    pub(crate) fn keep_alive_for(&self, stream: &Stream) {
+        self.buffer.keep_alive_for(&stream.raw);
+    }
+
     /// `T` is the element type or `u8`.
     fn download<T: Element>(&self) -> Result<Vec<T>> {
         let bytes = self.spec.span_bytes();

@@ -218,6 +218,12 @@ impl<'a> ViewMut<'a> {
         self.elements.placed().overlaps(&other.placed())
     }
 
+    /// The same, for memory that holds nothing worth keeping if a run fails. For front doors too.
+    #[doc(hidden)]
+    pub fn into_new(self) -> Self {
+        Self { initialised: false, ..self }
+    }
+
     /// `elements` must come from a mutable borrow.
     #[inline]
     pub(crate) fn over(elements: View<'a>) -> Self {

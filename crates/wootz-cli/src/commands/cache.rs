@@ -14,9 +14,9 @@ use wootz_core::{PlanOptions, Problem};
 use crate::device::precisions;
 use crate::error::{Result, bad_input, in_file};
 use crate::measure::{Case, Selection, Work, candidates};
-use crate::output::OutputFile;
 use crate::plural::counted;
 use crate::progress;
+use wootz::internal::OutputFile;
 
 #[derive(Args)]
 pub struct Options {
@@ -82,7 +82,7 @@ const NO_FOLDER: &str = "there is no cache folder; set WOOTZ_CACHE_DIR";
 fn clear() -> Result<()> {
     KernelCache::from_environment().clear()?;
     match TuningFile::in_cache().filter(|file| file.entry_count() > 0) {
-        Some(file) => std::fs::remove_file(file.path()).map_err(in_file(file.path())),
+        Some(file) => Ok(std::fs::remove_file(file.path()).map_err(in_file(file.path()))?),
         None => Ok(()),
     }
 }

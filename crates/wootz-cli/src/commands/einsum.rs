@@ -7,8 +7,8 @@ use wootz::{Complex, DType, Device, DeviceKind, Operation, Order, RunOptions, Sc
 
 use crate::device::Planning;
 use crate::error::{Result, bad_input};
-use crate::output::OutputFile;
 use crate::{npy, progress};
+use wootz::internal::OutputFile;
 
 #[derive(Args)]
 #[command(after_help = "Example: wootz einsum 'ij,jk->ik' a.npy b.npy -o c.npy")]
@@ -66,7 +66,7 @@ pub fn run(options: &Options) -> Result<()> {
     };
     let result = compute(options, &device, order)?;
     let result = move_to(result, &Device::cpu()?)?;
-    file.write(|to| npy::write(to, result, order))
+    Ok(file.write(|to| npy::write(to, result, order))?)
 }
 
 fn compute(options: &Options, device: &Device, order: Order) -> Result<Tensor> {

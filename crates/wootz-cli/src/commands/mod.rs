@@ -5,3 +5,4 @@ pub mod cache;
 pub mod doctor;
 pub mod einsum;
 pub mod explain;
+pub mod run;

@@ -112,6 +112,28 @@ impl Formula {
             Self::Contract { factors, epilogue } => (factors, epilogue),
         }
     }
+
+    /// The expression that is evaluated once per output element.
+    pub fn last_mut(&mut self) -> &mut Expr {
+        let (Self::Map { value: last }
+        | Self::Reduce { epilogue: last, .. }
+        | Self::Contract { epilogue: last, .. }) = self;
+        last
+    }
+
+    /// The same formula with each expression changed.
+    pub fn map(&self, change: impl Fn(&Expr) -> Expr) -> Self {
+        match self {
+            Self::Map { value } => Self::Map { value: change(value) },
+            Self::Reduce { op, term, epilogue } => {
+                Self::Reduce { op: *op, term: change(term), epilogue: change(epilogue) }
+            }
+            Self::Contract { factors, epilogue } => Self::Contract {
+                factors: factors.each_ref().map(&change),
+                epilogue: change(epilogue),
+            },
+        }
+    }
 }
 
 /// A contraction, reduction or map that has passed every check.

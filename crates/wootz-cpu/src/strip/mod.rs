@@ -4,6 +4,7 @@
 //! through a pointer. So nothing that uses them is generic over element types.
 
 mod activation;
+mod binary;
 mod convert;
 mod elementary;
 mod number;
@@ -11,9 +12,10 @@ mod operators;
 mod program;
 mod strided;
 
+pub(crate) use binary::{Binary, binary};
 pub(crate) use convert::{Convert, converter};
 pub(crate) use number::{Fold, Greatest, Least, Number, Product, Sum, with_fold, with_number};
-pub(crate) use operators::{Binary, Value, binary, from_value};
+pub(crate) use operators::{Value, from_value};
 pub(crate) use program::{Bound, Program};
 pub(crate) use strided::{copy_strided, gather, with_word};
 

@@ -1,15 +1,12 @@
-//! The loop for each operator in each arithmetic.
+//! The loops for scaling and for each unary operator, in each arithmetic.
 
 use num_complex::{Complex, Complex64};
-use wootz_core::{Arithmetic, BinaryOp, UnaryOp};
+use wootz_core::{Arithmetic, UnaryOp};
 
 use super::convert::each;
-use super::{Convert, Fold, Number, elementary, map, with_fold, with_number, zip};
+use super::{Convert, Number, elementary, map, with_number, zip};
 use crate::Isa;
 use crate::simd::{Simd, inlined, vectorised, with_simd};
-
-/// Joins two strips. The result coincides exactly with an operand or does not overlap it.
-pub(crate) type Binary = unsafe fn(left: *const u8, right: *const u8, to: *mut u8, count: usize);
 
 /// One value of any arithmetic, in the leading bytes.
 pub(crate) type Value = [u64; 2];
@@ -33,39 +30,6 @@ pub(crate) fn from_value<T: Number>(value: &Value) -> T {
     unsafe { value.as_ptr().cast::<T>().read() }
 }
 
-/// A [`Binary`] that applies a function to each pair.
-macro_rules! each_pair {
-    ($number:ty, $function:expr) => {
-        (|left, right, to, count| {
-            // SAFETY: whoever calls a `Binary` vouches for the strips, and got it for this
-            // processor.
-            unsafe { vectorised!(S, move zip::<$number, $number>(left, right, to, count, $function)) }
-        }) as Binary
-    };
-}
-
-/// `op` must be defined for `arithmetic`, as it is in a checked problem.
-pub(crate) fn binary(isa: Isa, arithmetic: Arithmetic, op: BinaryOp) -> Binary {
-    fn fold<S: Simd, F: Fold>() -> Binary {
-        each_pair!(F::Value, inlined!(|left, right| F::join(left, right)))
-    }
-    fn division<S: Simd>(arithmetic: Arithmetic) -> Binary {
-        match arithmetic {
-            Arithmetic::F32 => each_pair!(f32, inlined!(|left, right| left / right)),
-            Arithmetic::F64 => each_pair!(f64, inlined!(|left, right| left / right)),
-            // Squares of `f32` neither overflow nor underflow in `f64`.
-            Arithmetic::C64 => {
-                each_pair!(Complex<f32>, inlined!(|left, right| narrow(widen(left) / widen(right))))
-            }
-            _ => each_pair!(Complex64, divide),
-        }
-    }
-    with_simd!(isa, S => match op {
-        BinaryOp::Div => division::<S>(arithmetic),
-        _ => with_fold!(arithmetic, op, F => fold::<S, F>()),
-    })
-}
-
 pub(super) fn scaling(isa: Isa, arithmetic: Arithmetic) -> (Scale, Blend) {
     /// # Safety
     /// As for [`Convert`].
@@ -82,7 +46,7 @@ pub(super) fn scaling(isa: Isa, arithmetic: Arithmetic) -> (Scale, Blend) {
         }
     }
     /// # Safety
-    /// As for [`Binary`].
+    /// As for [`super::Binary`].
     unsafe fn blend<S: Simd, T: Number>(
         factors: [&Value; 2],
         [left, right]: [*const u8; 2],
@@ -180,7 +144,10 @@ fn library_unary(arithmetic: Arithmetic, op: UnaryOp) -> Option<Convert> {
                 Atan<$float>::atan,
                 Asinh | x | libm::asinh(x.into()) as $float,
                 Acosh | x | libm::acosh(x.into()) as $float,
-                Atanh | x | libm::atanh(x.into()) as $float
+                Atanh | x | libm::atanh(x.into()) as $float,
+                Erf | x | libm::erf(x.into()) as $float,
+                Expm1<$float>::exp_m1,
+                Log1p<$float>::ln_1p
             )
         };
     }
@@ -207,18 +174,18 @@ pub(super) fn sigmoid(x: f64) -> f64 {
 }
 
 #[inline(always)]
-fn widen(z: Complex<f32>) -> Complex64 {
+pub(super) fn widen(z: Complex<f32>) -> Complex64 {
     Complex::new(z.re.into(), z.im.into())
 }
 
 #[inline(always)]
-fn narrow(z: Complex64) -> Complex<f32> {
+pub(super) fn narrow(z: Complex64) -> Complex<f32> {
     Complex::new(z.re as f32, z.im as f32)
 }
 
 /// Smith's division, which squares nothing and so does not overflow early.
 #[inline(never)]
-fn divide(top: Complex64, bottom: Complex64) -> Complex64 {
+pub(super) fn divide(top: Complex64, bottom: Complex64) -> Complex64 {
     if bottom.im == 0.0 {
         top / bottom.re
     } else if bottom.re.abs() >= bottom.im.abs() {

@@ -118,6 +118,7 @@ fn nanoseconds(expr: &Expr, types: &Types) -> f64 {
     expr.visit(&mut |node| {
         total += match node {
             Expr::Input(index) if types.inputs[*index] != own => pass,
+            Expr::Binary(BinaryOp::Pow | BinaryOp::Quot | BinaryOp::Rem, ..) => 8.0,
             Expr::Unary(Conj | Neg | Relu | Ceil | Floor, _) | Expr::Binary(..) => pass,
             Expr::Unary(Abs | Rcp | Sqrt, _) if !own.is_complex() => 4.0 * pass,
             Expr::Unary(Exp | Log | Sigmoid | Tanh, _) if own == DType::F32 => 0.5,

@@ -13,6 +13,7 @@ WOOTZ_REAL_FUNCTION(sin) WOOTZ_REAL_FUNCTION(cos) WOOTZ_REAL_FUNCTION(tan)
 WOOTZ_REAL_FUNCTION(sinh) WOOTZ_REAL_FUNCTION(cosh) WOOTZ_REAL_FUNCTION(tanh)
 WOOTZ_REAL_FUNCTION(asin) WOOTZ_REAL_FUNCTION(acos) WOOTZ_REAL_FUNCTION(atan)
 WOOTZ_REAL_FUNCTION(asinh) WOOTZ_REAL_FUNCTION(acosh) WOOTZ_REAL_FUNCTION(atanh)
+WOOTZ_REAL_FUNCTION(erf) WOOTZ_REAL_FUNCTION(expm1) WOOTZ_REAL_FUNCTION(log1p)
 #undef WOOTZ_REAL_FUNCTION
 
 WOOTZ_FN bool sign_bit(f32 x) { return bit_cast<i32>(x) < 0; }
@@ -73,6 +74,39 @@ template <class T> WOOTZ_FN T abs(T x) {
     else if constexpr (is_real<T>) return fabs(x);
     else if constexpr (is_same<T, i64>) return x < 0 ? neg(x) : x;
     else return x;
+}
+
+template <class T> WOOTZ_FN T sub(T x, T y) { return add(x, neg(y)); }
+template <class T> WOOTZ_FN T equal(T x, T y) { return T(x == y); }
+template <class T> WOOTZ_FN T not_equal(T x, T y) { return T(x != y); }
+template <class T> WOOTZ_FN T less(T x, T y) { return T(x < y); }
+template <class T> WOOTZ_FN T less_equal(T x, T y) { return T(x <= y); }
+template <class T> WOOTZ_FN T mask(T x, T y) { return x == 0 ? neg(T(0)) : y; }
+template <class T> WOOTZ_FN T bit_and(T x, T y) { return x & y; }
+template <class T> WOOTZ_FN T bit_or(T x, T y) { return x | y; }
+template <class T> WOOTZ_FN T bit_xor(T x, T y) { return x ^ y; }
+template <class T> WOOTZ_FN T shift_left(T x, T y) { return u64(y) < 64 ? T(u64(x) << y) : 0; }
+template <class T> WOOTZ_FN T shift_right(T x, T y) { return u64(y) < 64 ? x >> y : x >> 63 >> 1; }
+
+// Dividing the lowest integer by -1 would overflow.
+template <class T> WOOTZ_FN T quot(T x, T y) { return y == 0 ? 0 : is_same<T, i64> && y == T(-1) ? neg(x) : x / y; }
+
+template <class T> WOOTZ_FN T rem(T x, T y) {
+    if constexpr (is_same<T, f32>) return ::fmodf(x, y);
+    else if constexpr (is_same<T, f64>) return ::fmod(x, y);
+    else return y == 0 ? 0 : sub(x, mul(quot(x, y), y));
+}
+
+template <class T> WOOTZ_FN T pow(T x, T y) {
+    if constexpr (is_same<T, f32>) return ::powf(x, y);
+    else if constexpr (is_same<T, f64>) return ::pow(x, y);
+    else {
+        T result = is_same<T, u64> || i64(y) >= 0 || abs(x) == 1;
+        for (u64 left = abs(y); left; left >>= 1, x = mul(x, x)) {
+            if (left & 1) result = mul(result, x);
+        }
+        return result;
+    }
 }
 
 template <class T> WOOTZ_FN T relu(T x) { return max(x, T(0)); }

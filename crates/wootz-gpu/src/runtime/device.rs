@@ -4,10 +4,11 @@ use std::ffi::{CString, c_uint};
 use std::sync::Arc;
 use std::time::Duration;
 
-use wootz_core::{Buffer, DeviceInfo, Result, Stream, Transfer};
+use wootz_core::{Buffer, DeviceInfo, Recording, Result, Stream, Transfer};
 
 use super::driver::{Context, Handle, Launch, Owned, call};
 use super::memory::DeviceMemory;
+use super::recording::Graph;
 use super::{Entry, Function, Runtime};
 use crate::compiler::Toolchain;
 use crate::kernel::{TENSOR_MAP_BYTES, TensorMap};
@@ -117,6 +118,13 @@ impl Runtime for Device {
         self.context.within(|calls| unsafe {
             call!(self.context, calls.stream_synchronize, stream.handle())
         })
+    }
+
+    fn record(
+        &self,
+        work: &mut dyn FnMut(&Stream) -> Result<()>,
+    ) -> Result<Option<Box<dyn Recording>>> {
+        Ok(Some(Box::new(Graph::capture(&self.context, &self.create_stream()?, work)?)))
     }
 
     fn time(&self, stream: &Stream, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {

@@ -1,6 +1,7 @@
 //! What the CUDA driver and the HIP runtime have in common: the same calls under different names.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::RwLock;
 
 use libloading::Library;
 use wootz_core::{Error, Result};
@@ -75,6 +76,12 @@ calls! {
         copy_to_device(*mut u8, *const u8, usize, Handle),
         copy_to_host(*mut u8, *const u8, usize, Handle),
         copy_on_device(*mut u8, *const u8, usize, Handle),
+        begin_capture(Handle, c_int),
+        end_capture(Handle, *mut Handle),
+        graph_destroy(Handle),
+        replay_create(*mut Handle, Handle, u64),
+        replay_destroy(Handle),
+        replay_launch(Handle, Handle),
         module_load(*mut Handle, *const u8),
         module_unload(Handle),
         module_function(*mut Handle, Handle, *const c_char),
@@ -134,7 +141,17 @@ pub(super) trait Context: Send + Sync {
     fn has_memory_pools(&self) -> bool;
 }
 
+/// Held to write while a stream is captured, since waiting for the whole device would then fail.
+pub(super) static CAPTURE: RwLock<()> = RwLock::new(());
+
 impl dyn Context {
+    /// Waits for every stream.
+    pub fn synchronize(&self) -> Result<()> {
+        let _no_capture = CAPTURE.read();
+        // SAFETY: the call takes no arguments.
+        self.within(|calls| unsafe { call!(self, calls.device_synchronize) })
+    }
+
     /// Runs `work` on this device, and leaves the thread on the device that it had before.
     pub fn within<T>(&self, work: impl FnOnce(&'static Calls) -> Result<T>) -> Result<T> {
         let previous = self.enter()?;

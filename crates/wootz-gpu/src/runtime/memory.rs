@@ -72,7 +72,7 @@ impl Drop for DeviceMemory {
         let freed = context.within(|calls| unsafe {
             // The other streams may be gone by now, so all that can be waited for is the device.
             if self.used_elsewhere.load(Ordering::Relaxed) || !context.has_memory_pools() {
-                call!(context, calls.device_synchronize)?;
+                context.synchronize()?;
             }
             if context.has_memory_pools() {
                 call!(context, calls.free_in_stream, self.pointer(), self.home.handle())

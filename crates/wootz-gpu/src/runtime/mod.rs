@@ -8,11 +8,12 @@ pub(crate) mod emulator;
 pub(crate) mod hip;
 mod memory;
 pub(crate) mod offline;
+mod recording;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use wootz_core::{Buffer, DeviceInfo, DeviceKind, Result, Stream, Transfer};
+use wootz_core::{Buffer, DeviceInfo, DeviceKind, Recording, Result, Stream, Transfer};
 
 use crate::kernel::{Kernel, TENSOR_MAP_BYTES, TensorMap};
 use crate::target::{Architecture, Target};
@@ -69,6 +70,13 @@ pub(crate) trait Runtime: Send + Sync {
 
     fn synchronize(&self, _stream: &Stream) -> Result<()> {
         Ok(())
+    }
+
+    fn record(
+        &self,
+        _work: &mut dyn FnMut(&Stream) -> Result<()>,
+    ) -> Result<Option<Box<dyn Recording>>> {
+        Ok(None)
     }
 
     fn time(&self, stream: &Stream, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration>;

@@ -13,6 +13,8 @@ use self::operands::{Operands, to_array};
 use self::run::{Work, forward_to_plan};
 use crate::arguments::Keyword;
 use crate::devices::Place;
+use crate::error::value_error;
+use crate::graph;
 
 /// A constructor of `wootz::array::Operation` by name, with its arguments and its options.
 ///
@@ -50,6 +52,15 @@ impl Algorithm {
         workspace: Keyword<'_, 'py>,
         reads_count: bool,
     ) -> PyResult<Bound<'py, PyTuple>> {
+        if let Some(handle) = graph::handle_among(inputs.iter_borrowed()) {
+            if reads_count {
+                return Err(value_error!(
+                    "in a graph a result cannot be cut to its count; `Graph.apply` gives both"
+                ));
+            }
+            let has_memory = out.is_some() || workspace.is_some();
+            return graph::record(&handle, self.operation.clone(), inputs, has_memory);
+        }
         let mut operands = Operands::default();
         let queue = operands.read(inputs, self.hosted, out, workspace)?;
         run::run(&self.operation, &queue, &operands, reads_count)
@@ -88,6 +99,9 @@ impl Work for Operation {
 #[pyfunction]
 #[pyo3(signature = (x, /))]
 pub fn describe(x: &Bound<'_, PyAny>) -> PyResult<(&'static str, bool)> {
+    if let Ok(handle) = x.cast::<graph::Handle>() {
+        return Ok((handle.get().spec.dtype().numpy_name(), false));
+    }
     let (array, _) = to_array(x)?;
     Ok((array.spec().dtype().numpy_name(), array.elements.place == Place::Cpu))
 }

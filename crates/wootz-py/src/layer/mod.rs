@@ -13,6 +13,7 @@ use wootz::{Spec, Stream, View, ViewMut, Workspace};
 
 use crate::algorithm::operands::Operands;
 use crate::algorithm::run::{self, Work, forward_to_plan};
+use crate::graph;
 
 /// The most packed copies of one weight. Each shape of input may need its own.
 const KEPT_PACKS: usize = 8;
@@ -61,6 +62,11 @@ impl Layer {
         seed: Option<(u64, u64)>,
         packs: Option<&Bound<'py, Packs>>,
     ) -> PyResult<Bound<'py, PyTuple>> {
+        if let Some(handle) = graph::handle_among(inputs.iter_borrowed()) {
+            let seeded = |operation: Operation, (seed, offset)| operation.seed(seed, offset);
+            let operation = seed.into_iter().fold(self.operation.clone(), seeded);
+            return graph::record(&handle, operation, inputs, out.is_some());
+        }
         let mut operands = Operands::default();
         let queue = operands.read(inputs, 0, out, None)?;
         let call = Call { layer: self, seed, packs: packs.map(Bound::get) };

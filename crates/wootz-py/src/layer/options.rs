@@ -158,30 +158,12 @@ fn choice<T: Copy>(value: &Value<'_>, name: &str, choices: &[(&str, T)]) -> PyRe
 
 /// A name, or a tuple of a name and all its parameters.
 fn activation(value: &Value<'_>) -> PyResult<Activation> {
-    use Activation::*;
     let parts = list(value, |part| Ok(part.clone()))?;
     let (name, given) = parts.split_first().unwrap_or((value, &[]));
     let choices = Vec::from_iter(Activation::ALL.iter().map(|&one| (one.name(), one)));
     let function = choice(name, "activation", &choices)?;
     let given = given.iter().map(|parameter| number(parameter, "a parameter"));
-    Ok(match (function, &given.collect::<PyResult<Vec<f64>>>()?[..]) {
-        (LeakyRelu { .. }, &[slope]) => LeakyRelu { slope },
-        (Clip { .. }, &[low, high]) => Clip { low, high },
-        (Elu { .. }, &[alpha]) => Elu { alpha },
-        (Celu { .. }, &[alpha]) => Celu { alpha },
-        (Swish { .. }, &[beta]) => Swish { beta },
-        (Softplus { .. }, &[beta, threshold]) => Softplus { beta, threshold },
-        (HardSigmoid { .. }, &[low, high]) => HardSigmoid { low, high },
-        (HardSwish { .. }, &[low, high]) => HardSwish { low, high },
-        (ScaledTanh { .. }, &[scale, slope]) => ScaledTanh { scale, slope },
-        (Linear { .. }, &[scale, shift]) => Linear { scale, shift },
-        (Pow { .. }, &[scale, exponent]) => Pow { scale, exponent },
-        (Power { .. }, &[shift, scale, exponent]) => Power { shift, scale, exponent },
-        (HardShrink { .. }, &[lambda]) => HardShrink { lambda },
-        (SoftShrink { .. }, &[lambda]) => SoftShrink { lambda },
-        (Threshold { .. }, &[threshold, value]) => Threshold { threshold, value },
-        // Every function that has parameters is listed with some that are not zero.
-        (_, []) if function.parameters() == [0.0; 3] => function,
-        _ => return Err(value_error!("{value:?} has the wrong parameters; one is {function:?}")),
-    })
+    function
+        .with_parameters(&given.collect::<PyResult<Vec<f64>>>()?)
+        .ok_or_else(|| value_error!("{value:?} has the wrong parameters; one is {function:?}"))
 }

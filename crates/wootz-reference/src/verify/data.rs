@@ -197,7 +197,8 @@ fn domain(problem: &TensorProblem, input: usize) -> Option<Distribution> {
     for expr in terms.iter().chain([last]) {
         expr.visit(&mut |node| {
             let (argument, low, high) = match node {
-                Expr::Unary(UnaryOp::Sqrt | UnaryOp::Log, argument) => (argument, 0.25, 4.0),
+                Expr::Unary(UnaryOp::Sqrt | UnaryOp::Log | UnaryOp::Log1p, argument)
+                | Expr::Binary(BinaryOp::Pow, argument, _) => (argument, 0.25, 4.0),
                 Expr::Unary(UnaryOp::Acosh, argument) => (argument, 1.25, 4.0),
                 Expr::Unary(UnaryOp::Asin | UnaryOp::Acos | UnaryOp::Atanh, argument) => {
                     (argument, -0.9, 0.9)

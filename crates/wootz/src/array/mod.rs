@@ -37,6 +37,8 @@ mod closures;
 mod difference;
 mod each;
 mod lowering;
+#[cfg(feature = "graph")]
+mod node;
 mod operation;
 mod options;
 mod plan;

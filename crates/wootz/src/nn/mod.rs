@@ -27,13 +27,17 @@
 //! - Run an operation directly, or make a [`Plan`] for given specs and run that.
 
 mod lower;
+#[cfg(feature = "graph")]
+mod node;
 mod operation;
 mod options;
 mod plan;
 mod program;
-mod recipe;
+pub(crate) mod recipe;
 mod run;
 
+#[cfg(feature = "graph")]
+pub(crate) use lower::IndexCheck;
 pub use operation::{Cell, Interpolation, Operation, PadMode};
 pub use options::{Direction, Reduction};
 pub use plan::Plan;

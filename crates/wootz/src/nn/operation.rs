@@ -10,8 +10,8 @@ use super::recipe::{Layer, Options, Product, Recipe, Statistics};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Operation {
-    pub(super) recipe: Recipe,
-    pub(super) seed: Option<[u64; 2]>,
+    pub(crate) recipe: Recipe,
+    pub(crate) seed: Option<[u64; 2]>,
 }
 
 /// Where [`Operation::resample`] reads for output `o`, with `r` inputs for each output.

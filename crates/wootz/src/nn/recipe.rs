@@ -5,7 +5,7 @@ use crate::{DType, Precision};
 
 /// An `f64` that can be hashed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Real(u64);
+pub(crate) struct Real(u64);
 
 impl From<f64> for Real {
     fn from(value: f64) -> Self {
@@ -20,7 +20,7 @@ impl Real {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Layer {
+pub(crate) enum Layer {
     Activation(Activation),
     Prelu,
     Product(Product),
@@ -44,7 +44,7 @@ pub(super) enum Layer {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Product {
+pub(crate) enum Product {
     Convolution,
     Transposed,
     Linear,
@@ -53,7 +53,7 @@ pub(super) enum Product {
 
 /// What a normalisation takes each mean and variance over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Statistics {
+pub(crate) enum Statistics {
     LastAxes { count: usize, centred: bool },
     Groups(usize),
     Instances,
@@ -62,13 +62,13 @@ pub(super) enum Statistics {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Recipe {
-    pub(super) layer: Layer,
-    pub(super) options: Options,
+    pub(crate) layer: Layer,
+    pub(crate) options: Options,
 }
 
 /// Each is as the method of its name sets it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Options {
+pub(crate) struct Options {
     /// The first option that does not suit the layer.
     pub misfit: Option<&'static str>,
     pub gradient: Option<Vec<usize>>,
@@ -116,7 +116,7 @@ pub(super) struct Options {
 }
 
 impl Recipe {
-    pub(super) fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         let name = match self.layer {
             Layer::Activation(function) => function.name(),
             Layer::Prelu => "PReLU",

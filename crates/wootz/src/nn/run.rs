@@ -1,14 +1,13 @@
 //! Checks the arguments of a run, and queues its steps.
 
 use smallvec::SmallVec;
-use wootz_core::invalid;
 
 use super::Plan;
 use super::program::Step;
 use crate::operands::note_use;
 use crate::steps::{Memory, Signature, into_new_tensors};
 use crate::workspace::Scratch;
-use crate::{Error, Result, Scalar, Spec, Stream, Tensor, View, ViewMut, Workspace};
+use crate::{Result, Spec, Stream, Tensor, View, ViewMut, Workspace};
 
 /// What may change from one run of a plan to the next, besides its operands.
 #[derive(Debug, Default)]
@@ -92,9 +91,11 @@ impl Plan {
         let (workspace, scratch_offset) = (scratch.pointer(), program.scratch_offset);
         let memory = Memory { inputs, outputs, workspace, scratch_offset };
         for step in &program.steps {
-            memory.with_arguments(&step.lowered, &self.scalars(step)?, |arguments| {
-                step.lowered.problem.check_arguments(arguments)
-            })?;
+            memory.with_arguments(
+                &step.lowered,
+                &step.scalars.seeded(self.seed)?,
+                |arguments| step.lowered.problem.check_arguments(arguments),
+            )?;
         }
         if options.checks_indices {
             // SAFETY: the operands and the workspace have just been checked.
@@ -123,17 +124,6 @@ impl Plan {
         self.program.check_overlap(inputs, position, output)
     }
 
-    fn scalars(&self, step: &Step) -> Result<SmallVec<[Scalar; 4]>> {
-        /// An odd number with mixed bits, which keeps the keys of a run's several draws apart.
-        const KEY_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
-        let mut scalars = SmallVec::from_slice(&step.scalars.given);
-        if let Some(draw) = step.scalars.draw {
-            let [seed, offset] = self.seed.ok_or_else(|| invalid!("dropout needs a seed"))?;
-            scalars.extend([seed ^ draw.wrapping_mul(KEY_STEP), offset].map(Scalar::from));
-        }
-        Ok(scalars)
-    }
-
     /// # Safety
     /// The operands are on this device, are laid out as planned and overlap only where the program
     /// allows, and the workspace has the planned size.
@@ -144,7 +134,7 @@ impl Plan {
         memory: &Memory<'_, '_, '_>,
     ) -> Result<()> {
         // SAFETY: the caller vouches for the memory, and lowering kept each slot within its part.
-        memory.with_arguments(&step.lowered, &self.scalars(step)?, |arguments| unsafe {
+        memory.with_arguments(&step.lowered, &step.scalars.seeded(self.seed)?, |arguments| unsafe {
             step.executable.run(&stream.raw, arguments)
         })
     }
@@ -154,19 +144,11 @@ impl Plan {
     unsafe fn check_indices(&self, stream: &Stream, memory: &Memory<'_, '_, '_>) -> Result<()> {
         let mut previous = Vec::new();
         for (check, copy) in &self.program.checks {
-            let mut values = Vec::<i64>::new();
-            let bytes = check.count * size_of::<i64>();
-            let full = |_| Error::OutOfMemory { bytes, device: "cpu".into() };
-            values.try_reserve_exact(check.count).map_err(full)?;
-            values.resize(check.count, 0);
-            let from = memory.pointer(&copy.lowered.outputs[0]);
-            // SAFETY: the copy writes that many packed values to its own room in the workspace.
+            // SAFETY: the copy writes the values, packed, to its own room in the workspace.
             unsafe {
                 self.queue(copy, stream, memory)?;
-                stream.download(from, bytemuck::cast_slice_mut(&mut values))?;
+                check.judge(stream, memory.pointer(&copy.lowered.outputs[0]), &mut previous)?;
             }
-            check.judge(&values, &previous)?;
-            previous = values;
         }
         Ok(())
     }

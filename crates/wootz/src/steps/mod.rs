@@ -2,6 +2,8 @@
 
 mod run;
 mod slot;
+#[cfg(feature = "nn")]
+pub(crate) mod views;
 
 use std::fmt;
 

@@ -117,7 +117,7 @@ pub(crate) fn into_new_tensors<const N: usize>(
     }
     let mut tensors = specs.iter().map(allocate).collect::<Result<SmallVec<[_; 4]>>>()?.into_iter();
     let mut outputs: [Tensor; N] = std::array::from_fn(|_| tensors.next().expect("there are N"));
-    run(&mut outputs.each_mut().map(|new| ViewMut { initialised: false, ..new.view_mut() }))?;
+    run(&mut outputs.each_mut().map(|new| new.view_mut().into_new()))?;
     Ok(outputs)
 }
 

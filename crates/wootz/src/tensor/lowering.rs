@@ -4,11 +4,11 @@ use smallvec::SmallVec;
 use wootz_core::tensor::{Formula, Label, Operand, TensorProblem};
 use wootz_core::{DeviceInfo, Expr, invalid};
 
-use super::arena::Arena;
 use super::binding::{Index, Name};
 use super::operation::Kind;
 use super::schedule::{Draft, Value};
 use super::signature::Signature;
+use crate::arena::Arena;
 use crate::{BinaryOp, DType, ReduceOp, Result, Spec};
 
 /// Where a run finds a step's operand.

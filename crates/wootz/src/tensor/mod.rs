@@ -4,9 +4,10 @@
 //! (`schedule`, `path`), lowered to one back-end problem per step (`lowering`), and planned step
 //! by step (`program`). A [`Plan`] is a shared handle on the result.
 
-mod arena;
 mod binding;
 mod lowering;
+#[cfg(feature = "graph")]
+mod node;
 mod operation;
 mod path;
 mod plan;

@@ -105,6 +105,9 @@ fn apply(op: UnaryOp, value: Number) -> Number {
         UnaryOp::Asinh => x.asinh(),
         UnaryOp::Acosh => x.acosh(),
         UnaryOp::Atanh => x.atanh(),
+        UnaryOp::Erf => libm::erf(x),
+        UnaryOp::Expm1 => x.exp_m1(),
+        UnaryOp::Log1p => x.ln_1p(),
         _ => panic!("{op} needs a definition here"),
     })
 }

@@ -17,6 +17,8 @@ enum hipDeviceAttribute_t {
     hipDeviceAttributeMaxSharedMemoryPerBlock = 74,
 };
 
+enum hipStreamCaptureMode { hipStreamCaptureModeRelaxed = 2 };
+
 constexpr unsigned hipStreamNonBlocking = 1, hipEventDefault = 0;
 
 struct alignas(8) hipDeviceProp_tR0600 {
@@ -26,5 +28,7 @@ struct alignas(8) hipDeviceProp_tR0600 {
 using hipDeviceptr_t = void*;
 using hipStream_t = struct ihipStream_t*;
 using hipEvent_t = struct ihipEvent_t*;
+using hipGraph_t = struct ihipGraph*;
+using hipGraphExec_t = struct hipGraphExec*;
 using hipModule_t = struct ihipModule_t*;
 using hipFunction_t = struct ihipModuleSymbol_t*;

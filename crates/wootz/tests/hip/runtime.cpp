@@ -10,12 +10,15 @@
 
 #include "hip_types.h"
 
-struct ihipStream_t { int device; std::deque<std::function<void()>> work; };
+using Work = std::deque<std::function<void()>>;
+struct ihipStream_t { int device; Work work; bool is_captured = false; };
+struct ihipGraph { int device; Work work; };
+struct hipGraphExec { int device; Work work; };
 struct ihipEvent_t { int device; hipStream_t stream = nullptr; int time = -1; };
 struct ihipModuleSymbol_t { int device; std::string architecture, text, entry; };
 struct ihipModule_t { int device; ihipModuleSymbol_t kernel; };
 
-// The test runs kernels. `prepare` copies the parameter, and `run` consumes what it returns.
+// The test runs kernels. `prepare` copies the parameter, and `run` takes what it returns.
 using Prepare = void* (*)(const char* architecture, const char* text, const char* entry, unsigned blocks, unsigned threads, unsigned shared, const void* parameter);
 using Run = void (*)(void* launch);
 
@@ -38,11 +41,13 @@ thread_local hipError_t last_error = hipSuccess;
 ihipStream_t default_streams[DEVICES] = {{0}, {1}, {2}};
 std::set<hipStream_t> streams;
 std::set<hipEvent_t> events;
+std::set<hipGraph_t> graphs;
+std::set<hipGraphExec_t> replays;
 std::set<hipModule_t> modules;
 std::set<hipFunction_t> functions;
 std::map<const char*, Block> blocks;
 // Each kernel takes one millisecond.
-int kernels_run = 0;
+int kernels_run = 0, replays_queued = 0;
 std::string misuses, doomed_call;
 Prepare prepare;
 Run run;
@@ -88,13 +93,14 @@ extern "C" {
 void stand_in_connect(Prepare new_prepare, Run new_run) { prepare = new_prepare, run = new_run; }
 void stand_in_doom(const char* call) { doomed_call = call; }
 int stand_in_kernels_run() { return kernels_run; }
+int stand_in_replays_queued() { return replays_queued; }
 int stand_in_modules() { return modules.size(); }
 
 // Every misuse since the last report, and all that is still alive but modules.
 const char* stand_in_report() {
     static std::string report;
     report = std::move(misuses), misuses = "";
-    if (size_t count = streams.size() + events.size() + blocks.size()) report += std::to_string(count) + " objects leaked";
+    if (size_t count = streams.size() + events.size() + graphs.size() + replays.size() + blocks.size()) report += std::to_string(count) + " objects leaked";
     return report.c_str();
 }
 
@@ -144,6 +150,7 @@ hipError_t hipDeviceSynchronize() {
     ENTER();
     drain(&default_streams[current]);
     for (hipStream_t stream : streams) {
+        REQUIRE(!stream->is_captured, hipErrorInvalidValue);
         if (stream->device == current) drain(stream);
     }
     return hipSuccess;
@@ -157,6 +164,7 @@ hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
 
 hipError_t hipStreamSynchronize(hipStream_t stream) {
     ENTER_STREAM(stream);
+    REQUIRE(!stream->is_captured, hipErrorInvalidValue);
     return drain(stream), hipSuccess;
 }
 
@@ -197,6 +205,45 @@ hipError_t hipEventDestroy(hipEvent_t event) {
     ENTER();
     REQUIRE(is_here(events, event), hipErrorInvalidHandle);
     return events.erase(event), hipSuccess;
+}
+
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) {
+    ENTER();
+    REQUIRE(is_here(streams, stream) && stream->work.empty() && mode == hipStreamCaptureModeRelaxed, hipErrorInvalidValue);
+    return stream->is_captured = true, hipSuccess;
+}
+
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
+    ENTER();
+    REQUIRE(is_here(streams, stream) && stream->is_captured, hipErrorInvalidValue);
+    graphs.insert(*graph = new ihipGraph{current});
+    return stream->is_captured = false, (*graph)->work.swap(stream->work), hipSuccess;
+}
+
+hipError_t hipGraphDestroy(hipGraph_t graph) {
+    ENTER();
+    REQUIRE(is_here(graphs, graph), hipErrorInvalidValue);
+    return graphs.erase(graph), hipSuccess;
+}
+
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* replay, hipGraph_t graph, unsigned long long flags) {
+    ENTER();
+    REQUIRE(is_here(graphs, graph) && flags == 0, hipErrorInvalidValue);
+    return replays.insert(*replay = new hipGraphExec{current, graph->work}), hipSuccess;
+}
+
+hipError_t hipGraphLaunch(hipGraphExec_t replay, hipStream_t stream) {
+    ENTER_STREAM(stream);
+    REQUIRE(is_here(replays, replay), hipErrorInvalidValue);
+    stream->work.push_back([=] { for (auto& step : replay->work) step(); });
+    return ++replays_queued, hipSuccess;
+}
+
+// Whatever has not run by now never will.
+hipError_t hipGraphExecDestroy(hipGraphExec_t replay) {
+    ENTER();
+    REQUIRE(is_here(replays, replay), hipErrorInvalidValue);
+    return replay->work.clear(), replays.erase(replay), hipSuccess;
 }
 
 hipError_t hipMalloc(void** pointer, size_t bytes) {

@@ -36,7 +36,8 @@ unsafe extern "C" fn prepare(
     Box::new(Launch { kernel, blocks: blocks as usize, parameter: parameter.to_vec() })
 }
 
-extern "C" fn run(launch: Box<Launch>) {
+/// A graph runs a launch many times, so none is ever freed.
+extern "C" fn run(launch: &Launch) {
     // SAFETY: the parameter points into the stand-in's memory, which is never given back.
     unsafe { launch.kernel.run(launch.blocks, &launch.parameter) }.unwrap();
 }
@@ -105,6 +106,10 @@ impl StandIn {
 
     pub fn kernels_run(&self) -> c_int {
         self.function::<extern "C" fn() -> c_int>("stand_in_kernels_run")()
+    }
+
+    pub fn replays_queued(&self) -> c_int {
+        self.function::<extern "C" fn() -> c_int>("stand_in_replays_queued")()
     }
 
     pub fn modules(&self) -> c_int {

@@ -15,7 +15,7 @@ use super::runner::Outcome;
 use super::verifier::Rejection;
 use crate::device::{Planning, describe};
 use crate::error::{Error, Result};
-use crate::output::OutputFile;
+use wootz::internal::OutputFile;
 
 #[derive(Args)]
 #[command(next_help_heading = "Report")]

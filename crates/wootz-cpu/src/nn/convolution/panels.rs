@@ -1,7 +1,7 @@
 //! Packed weights: for each group and panel of lanes, a row for each tap and source channel.
 
 use std::ops::Range;
-use std::slice::from_raw_parts_mut;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use wootz_core::{DType, Result};
 
@@ -98,6 +98,46 @@ impl Panels {
                 }
             }
         })
+    }
+
+    /// All that decides where a weight goes.
+    pub fn name(&self) -> String {
+        let Geometry { direction, lanewise, .. } = self.geometry;
+        format!("{direction:?} {lanewise} {} {}x{}", self.dtype, self.width, self.source_step)
+    }
+
+    /// # Safety
+    /// As for [`wootz_core::Executable::unpack`].
+    pub unsafe fn unpack(&self, machine: &Machine, from: *const u8, weights: *mut u8) {
+        let Geometry { groups, lanes, depth, .. } = self.geometry;
+        let held = if self.dtype == DType::I32 { self.weights.dtype } else { self.dtype };
+        let (mover, channels) =
+            (Mover::new(machine.isa, held, self.weights.dtype), self.source_step / held.size());
+        let mut strides = self.weights.axes;
+        strides[0] = strides[0].wrapping_mul(channels as isize);
+        let panels = lanes.div_ceil(self.width);
+        for step in 0..groups * panels {
+            let (group, lanes) = (step / panels, piece(step % panels, self.width, lanes));
+            let (mut panel, mut flipped) =
+                (from.wrapping_add(self.offset(group, lanes.start)), vec![]);
+            let along = Leg::new(lanes.len(), self.source_step as isize, self.weights.channel);
+            // SAFETY: the panel has that many bytes, and each weight goes back to where it came from.
+            unsafe {
+                if held == DType::U8 {
+                    flipped.extend(from_raw_parts(panel, lanes.len() * self.rows * QUAD));
+                    bytes::flip(machine.isa, &mut flipped);
+                    panel = flipped.as_ptr();
+                }
+                for channel in 0..channels.min(depth) {
+                    let extents = self.geometry.filter((depth - channel).div_ceil(channels));
+                    mover.run(
+                        panel.add(channel * held.size()),
+                        weights.offset(self.weights.offset(group, lanes.start, [channel, 0, 0, 0])),
+                        legs(along, extents, self.strides(lanes.len(), self.depth), strides),
+                    );
+                }
+            }
+        }
     }
 
     /// Packs the rows of some source channels of a panel of real numbers.

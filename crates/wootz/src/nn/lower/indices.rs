@@ -8,12 +8,12 @@ use wootz_core::nn::Role::{DW, DY, Indices, W, Y};
 
 use super::Lowering;
 use crate::steps::Slot;
-use crate::{DType, Error, Result};
+use crate::{DType, Error, Result, Stream};
 
 /// What the values of one input must be.
-pub(in crate::nn) struct IndexCheck {
+pub(crate) struct IndexCheck {
     name: &'static str,
-    pub count: usize,
+    count: usize,
     range: Range<i64>,
     exception: Exception,
 }
@@ -28,8 +28,27 @@ pub(super) enum Exception {
 }
 
 impl IndexCheck {
-    /// `previous` are the values of the check before this one.
-    pub fn judge(&self, values: &[i64], previous: &[i64]) -> Result<()> {
+    /// Of the packed values.
+    pub fn bytes(&self) -> usize {
+        self.count * size_of::<i64>()
+    }
+
+    /// Waits for the values. They then replace `previous`, those of the check before this one.
+    ///
+    /// # Safety
+    /// They lie packed at `from`, as `i64`, on the device of `stream`.
+    pub unsafe fn judge(
+        &self,
+        stream: &Stream,
+        from: *const u8,
+        previous: &mut Vec<i64>,
+    ) -> Result<()> {
+        let (mut values, bytes) = (Vec::<i64>::new(), self.bytes());
+        let full = |_| Error::OutOfMemory { bytes, device: "cpu".into() };
+        values.try_reserve_exact(self.count).map_err(full)?;
+        values.resize(self.count, 0);
+        // SAFETY: the caller vouches for the source.
+        unsafe { stream.download(from, bytemuck::cast_slice_mut(&mut values)) }?;
         let is_exempt = |at: usize| match self.exception {
             Exception::None => false,
             Exception::Value(ignored) => values[at] == ignored,
@@ -37,10 +56,15 @@ impl IndexCheck {
         };
         let wrong =
             (0..values.len()).find(|&at| !self.range.contains(&values[at]) && !is_exempt(at));
-        wrong.map_or(Ok(()), |at| {
+        if let Some(at) = wrong {
             let Self { name, range, .. } = self;
-            Err(invalid!("{name} {} at position {at} is out of the range {range:?}", values[at]))
-        })
+            return Err(invalid!(
+                "{name} {} at position {at} is out of the range {range:?}",
+                values[at]
+            ));
+        }
+        *previous = values;
+        Ok(())
     }
 }
 

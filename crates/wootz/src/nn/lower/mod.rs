@@ -12,17 +12,17 @@ mod rearrange;
 mod recurrent;
 mod recurrent_gradient;
 mod term;
-mod views;
 mod windows;
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
 use wootz_core::nn::{NnProblem, Operand, Primitive, Role};
 use wootz_core::{DeviceInfo, Problem, invalid};
 
-pub(super) use self::indices::IndexCheck;
+pub(crate) use self::indices::IndexCheck;
 use super::recipe::{Layer, Options, Recipe};
-use crate::steps::{Base, Lowered, Slot, Steps};
+use crate::steps::{Base, Lowered, Slot, Steps, views};
 use crate::{DType, Error, Result, Scalar, Spec};
 
 /// Those of one step.
@@ -31,6 +31,19 @@ pub(super) struct Scalars {
     pub given: Vec<Scalar>,
     /// If the run's seed and offset follow, which of the run's draws this is.
     pub draw: Option<u64>,
+}
+
+impl Scalars {
+    pub fn seeded(&self, seed: Option<[u64; 2]>) -> Result<SmallVec<[Scalar; 4]>> {
+        /// An odd number with mixed bits, which keeps the keys of a run's several draws apart.
+        const KEY_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+        let mut scalars = SmallVec::from_slice(&self.given);
+        if let Some(draw) = self.draw {
+            let [seed, offset] = seed.ok_or_else(|| invalid!("dropout needs a seed"))?;
+            scalars.extend([seed ^ draw.wrapping_mul(KEY_STEP), offset].map(Scalar::from));
+        }
+        Ok(scalars)
+    }
 }
 
 pub(super) struct Lowering<'a> {

@@ -7,10 +7,10 @@ use wootz_core::tensor::MAX_INPUTS;
 use super::Lowering;
 use super::elementwise::quantized;
 use super::term::{Term, term, total};
-use super::views::broadcast_shapes;
 use super::windows::{Slide, entry, spatial};
 use crate::nn::recipe::Product;
 use crate::steps::Slot;
+use crate::steps::views::broadcast_shapes;
 use crate::{DType, Error, Result};
 
 /// The sum of a product's terms.

@@ -92,7 +92,7 @@ impl Term {
 }
 
 fn renumbered(expr: &Expr, number: impl Fn(usize) -> usize) -> Expr {
-    expr.rewrite(&|node| if let Expr::Input(at) = node { Expr::Input(number(at)) } else { node })
+    expr.with_inputs(|at| Expr::Input(number(at)))
 }
 
 macro_rules! operators {

@@ -148,6 +148,16 @@ impl Executable for Sweep {
         unsafe { self.panels.pack(&self.machine, weights, packed) }
     }
 
+    fn packing_name(&self) -> Option<String> {
+        (self.packing == Packing::Done).then(|| self.panels.name())
+    }
+
+    unsafe fn unpack(&self, _stream: &Stream, packed: *const u8, weights: *mut u8) -> Result<()> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.panels.unpack(&self.machine, packed, weights) };
+        Ok(())
+    }
+
     unsafe fn run(&self, _stream: &Stream, arguments: &Arguments<'_>) -> Result<()> {
         let bound = self.epilogue.bind(arguments.scalars);
         let mut weights = arguments.inputs[1];

@@ -6,7 +6,12 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::error::{Result, in_file};
+use crate::{Error, Result};
+
+/// For `map_err`: names the file that an error is about.
+pub fn in_file(path: &Path) -> impl Fn(io::Error) -> Error {
+    |source| Error::Io { path: path.into(), source }
+}
 
 /// A place that could be written to when it was checked.
 pub struct OutputFile<'a>(&'a Path);
@@ -20,6 +25,7 @@ impl<'a> OutputFile<'a> {
         Ok(Self(path))
     }
 
+    /// Replaces the file once `contents` has written all of the new one.
     pub fn write(self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let fill = |file: &File| {
             let mut writer = BufWriter::new(file);

@@ -1,0 +1,140 @@
+//! What a node computes.
+
+use std::sync::Arc;
+
+use super::engine::Taken;
+use super::view::Rearrangement;
+use crate::nn::recipe::{Layer, Options, Recipe};
+use crate::nn::{self, Activation};
+use crate::{BinaryOp, DType, Operation, ReduceOp, UnaryOp, array};
+
+/// The operation of a node.
+///
+/// An [`Operation`], an [`array::Operation`], an [`nn::Operation`] or an [`Activation`] converts into
+/// one, with the same inputs and outputs. Scale factors are 1, and nothing works in place. An array
+/// operation's outputs are not cut to their count, and hold zeros past it.
+///
+/// So do a [`UnaryOp`] and a [`BinaryOp`], whose operands are broadcast and promoted as in NumPy. A
+/// comparison gives `bool`.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Op {
+    pub(super) kind: Kind,
+    pub(super) name: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    View(Rearrangement),
+    Unary(UnaryOp),
+    Binary(BinaryOp),
+    Select,
+    Cast(DType),
+    /// A cast that only saves memory, so that fusion may leave its rounding out.
+    Narrow(DType),
+    Reduce(ReduceOp, Vec<usize>),
+    Tensor(Arc<Operation>),
+    Array(Arc<array::Operation>),
+    Nn(Arc<nn::Operation>),
+    /// A subgraph that a plugin has compiled.
+    Engine(Arc<Taken>),
+}
+
+impl Op {
+    /// `x -> y`: the same elements in row-major order, in another shape.
+    pub fn reshape(shape: &[usize]) -> Self {
+        Kind::View(Rearrangement::Reshape(shape.into())).into()
+    }
+
+    /// `x -> y`, whose axis `i` is the input's `axes[i]`.
+    pub fn permute(axes: &[usize]) -> Self {
+        Kind::View(Rearrangement::Permute(axes.into())).into()
+    }
+
+    /// `x -> y`: `count` indices along `axis`, from `start` on and `step` apart.
+    pub fn slice(axis: usize, start: usize, count: usize, step: isize) -> Self {
+        Kind::View(Rearrangement::Slice { axis, start, count, step }).into()
+    }
+
+    /// `x -> y`: repeated to `shape`, as NumPy does it.
+    pub fn broadcast(shape: &[usize]) -> Self {
+        Kind::View(Rearrangement::Broadcast(shape.into())).into()
+    }
+
+    /// `x -> y`: the same bits, as another type of the same size.
+    pub fn bitcast(dtype: DType) -> Self {
+        Kind::View(Rearrangement::Bitcast(dtype)).into()
+    }
+
+    /// `x -> y`. Floats round to nearest even, and towards zero into integers, where they saturate.
+    /// Integers wrap.
+    pub fn cast(dtype: DType) -> Self {
+        Kind::Cast(dtype).into()
+    }
+
+    /// `condition, a, b -> y`: `a` where the `bool` condition is true, and else `b`.
+    pub fn select() -> Self {
+        Kind::Select.into()
+    }
+
+    /// `x -> y`: the fold over these axes, which stay with extent 1. The type stays too.
+    pub fn reduce(op: ReduceOp, axes: &[usize]) -> Self {
+        let mut axes = axes.to_vec();
+        axes.sort_unstable();
+        Kind::Reduce(op, axes).into()
+    }
+
+    /// Names the node in errors, explanations and saved graphs. By default it gets a number.
+    pub fn named(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+}
+
+impl Kind {
+    /// The layer and its options, unless this is a gradient or gives what one needs.
+    pub fn layer(&self) -> Option<(&Layer, &Options)> {
+        let Self::Nn(operation) = self else { return None };
+        let Recipe { layer, options } = &operation.recipe;
+        (options.gradient.is_none() && !options.for_gradient).then_some((layer, options))
+    }
+
+    /// This layer with other options.
+    pub fn with_options(&self, change: impl FnOnce(&mut Options)) -> Self {
+        let mut kind = self.clone();
+        if let Self::Nn(operation) = &mut kind {
+            change(&mut Arc::make_mut(operation).recipe.options);
+        }
+        kind
+    }
+
+    pub fn runs_on_the_host(&self) -> bool {
+        match self {
+            Self::Array(operation) => !operation.has_source(),
+            other => !matches!(other, Self::Engine(_)),
+        }
+    }
+}
+
+macro_rules! conversions {
+    ($($type:ty => $kind:expr),*) => {$(
+        impl From<$type> for Op {
+            fn from(value: $type) -> Self {
+                Self { kind: $kind(value.into()), name: None }
+            }
+        }
+    )*};
+}
+conversions! {
+    Kind => std::convert::identity,
+    UnaryOp => Kind::Unary,
+    BinaryOp => Kind::Binary,
+    Operation => Kind::Tensor,
+    array::Operation => Kind::Array,
+    nn::Operation => Kind::Nn
+}
+
+impl From<Activation> for Op {
+    fn from(function: Activation) -> Self {
+        nn::Operation::activation(function).into()
+    }
+}
