@@ -1,6 +1,6 @@
 """Keeps the tests out of the user's cache, and JAX from taking most of a GPU's memory.
 
-The fixtures give a library whose arrays can lie on a GPU.
+The fixtures give a device, or a library whose arrays can lie on a GPU.
 """
 
 import os
@@ -8,6 +8,8 @@ import tempfile
 from typing import Any
 
 import pytest
+
+import wootz
 
 CACHE = tempfile.TemporaryDirectory()
 os.environ["WOOTZ_CACHE_DIR"] = CACHE.name
@@ -34,3 +36,11 @@ def jax() -> Any:
     if jax.default_backend() != "gpu":
         pytest.skip("JAX finds no GPU")
     return jax
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request: pytest.FixtureRequest) -> str:
+    """Each kind of device, by name."""
+    if not any(str(found).startswith(request.param) for found in wootz.devices()):
+        pytest.skip("there is no GPU")
+    return str(request.param)

@@ -14,7 +14,16 @@ loader = pytest.importorskip("onnx.backend.test.loader")
 
 FEWEST_PASSES = 1000
 DRAWN = "the expected values are one draw of NumPy's generator"
+NOISY = "where the exact value is 0, the expected one is a rounding error above the tolerance"
 MISMATCHES = {
+    "test_attention_4d_causal_fp16_expanded": (
+        "the expected values round each step to float16, and differ by a unit in the last place"
+    ),
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "it counts the taps past the padding, which neither wootz nor onnxruntime does"
+    ),
+    "test_dft_inverse": NOISY,
+    "test_dft_inverse_opset19": NOISY,
     "test_bernoulli_expanded": DRAWN,
     "test_bernoulli_double_expanded": DRAWN,
     "test_bernoulli_seed_expanded": DRAWN,

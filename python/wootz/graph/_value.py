@@ -122,7 +122,9 @@ class Value(_wootz.Handle):
                 kept = whole[whole[entry] :][:1]
             if kept != whole:
                 start, step = (kept.start, kept.step) if kept else (0, 1)
-                value = self._apply("slice", value, axis=axis, start=start, count=len(kept), step=step)
+                value = self._apply(
+                    "slice", value, axis=axis, start=start, count=len(kept), step=step
+                )
             axis += 1
         return value if value.shape == tuple(shape) else value.reshape(shape)
 

@@ -22,7 +22,9 @@ class Prepared(base.BackendRep):
         if not isinstance(inputs, Mapping):
             given = inputs if isinstance(inputs, list | tuple) else [inputs]
             if len(given) != len(self.model.inputs):
-                raise ValueError(f"the model takes {len(self.model.inputs)} inputs, not {len(given)}")
+                raise ValueError(
+                    f"the model takes {len(self.model.inputs)} inputs, not {len(given)}"
+                )
             inputs = {port.name: x for port, x in zip(self.model.inputs, given, strict=True)}
         outputs = self.model.run(inputs)
         return base.namedtupledict("Outputs", list(outputs))(*outputs.values())

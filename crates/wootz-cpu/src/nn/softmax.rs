@@ -115,10 +115,24 @@ impl<T: Float> Layer for Softmax<T> {
     }
 }
 
-/// What makes exponentials with this sum into results: a term for logarithms, or else a factor.
+/// An exponential as what is summed of it, and as a count. For logarithms the greatest elements are
+/// only counted, since beside their 1 the others may be lost, and they are all of the result.
 #[inline(always)]
-fn correction<T: Float>(total: T, log: bool) -> T {
-    T::from_constant(if log { total.into().ln() } else { total.into().recip() })
+unsafe fn parts<S: Simd, T: Float>(lowered: Wide<S, T>, weight: Wide<S, T>) -> [Wide<S, T>; 2] {
+    // SAFETY: the caller vouches for the processor.
+    let is_below = unsafe { Wide::splat(T::ZERO) }.exceeds(lowered);
+    [weight.and(is_below), weight.unless(is_below)]
+}
+
+/// The logarithm of the sum with these parts.
+#[inline(always)]
+fn logarithm<T: Float>(rest: T, greatest: T) -> T {
+    T::from_constant((rest.into() + (greatest.into() - 1.0)).ln_1p())
+}
+
+#[inline(always)]
+fn reciprocal<T: Float>(total: T) -> T {
+    T::from_constant(total.into().recip())
 }
 
 #[inline(always)]
@@ -130,19 +144,26 @@ unsafe fn rows<S: Simd, T: Float>(Work { input, output, weights, count, lines, l
         // SAFETY: the caller vouches for the processor and the panels.
         unsafe {
             let top = greatest::<S, T>(x, count);
-            let [total] = sum(
-                count,
-                inlined!(|at: At<S, T>| {
-                    at.prefetch(input.line(line + 1));
-                    at.prefetch(weights.line(line + 1));
-                    let weight = (at.load(x) - top).decay();
-                    if !log {
-                        at.store(y, weight);
-                    }
+            let lowered = inlined!(|at: &At<S, T>| {
+                at.prefetch(input.line(line + 1));
+                at.prefetch(weights.line(line + 1));
+                at.load(x) - top
+            });
+            let by = if log {
+                let terms = inlined!(|at: At<S, T>| {
+                    let lowered = lowered(&at);
+                    parts(lowered, lowered.decay())
+                });
+                let [rest, greatest] = sum(count, terms);
+                logarithm(rest.total(), greatest.total())
+            } else {
+                let terms = inlined!(|at: At<S, T>| {
+                    let weight = lowered(&at).decay();
+                    at.store(y, weight);
                     [weight]
-                }),
-            );
-            let by = correction(total.total(), log);
+                });
+                reciprocal(sum(count, terms)[0].total())
+            };
             output.fill(
                 line,
                 count,
@@ -159,7 +180,8 @@ unsafe fn columns<S: Simd, T: Float>(
     Work { input, output, weights, count, lines, log, .. }: Work<T>,
 ) {
     let (mut tops, mut totals) = ([T::LOWEST; COLUMNS], [T::ZERO; COLUMNS]);
-    let (top, total) = (tops.as_mut_ptr(), totals.as_mut_ptr());
+    let mut counts = [T::ZERO; COLUMNS];
+    let (top, total, greatest) = (tops.as_mut_ptr(), totals.as_mut_ptr(), counts.as_mut_ptr());
     // SAFETY: the caller vouches for the processor and the panels, which are no wider than these.
     unsafe {
         for line in 0..lines {
@@ -175,14 +197,20 @@ unsafe fn columns<S: Simd, T: Float>(
                 count,
                 inlined!(|at: At<S, T>| {
                     let lowered = at.load(input.line(line)) - at.load(top);
-                    let weight = lowered.decay();
+                    let mut weight = lowered.decay();
                     at.store(weights.line(line), if log { lowered } else { weight });
+                    if log {
+                        let [rest, counted] = parts(lowered, weight);
+                        at.store(greatest, at.load(greatest) + counted);
+                        weight = rest;
+                    }
                     at.store(total, at.load(total) + weight);
                 }),
             );
         }
         for column in 0..count {
-            *total.add(column) = correction(*total.add(column), log);
+            let (sum, counted) = (*total.add(column), *greatest.add(column));
+            *total.add(column) = if log { logarithm(sum, counted) } else { reciprocal(sum) };
         }
         for line in 0..lines {
             output.fill(

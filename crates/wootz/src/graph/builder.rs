@@ -266,10 +266,10 @@ impl Graph {
     }
 
     fn recipe_of(&self, node: &Node) -> Option<u128> {
-        let inputs: Vec<_> =
-            node.inputs.iter().map(|x| self.values[x.index].recipe).collect::<Option<_>>()?;
-        let text = node.kind.runs_on_the_host().then(|| format!("{:?}{inputs:?}", node.kind))?;
-        Some(xxhash_rust::xxh3::xxh3_128(text.as_bytes()))
+        let inputs = node.inputs.iter().map(|x| self.values[x.index].recipe);
+        let mut parts: Vec<_> = inputs.collect::<Option<_>>()?;
+        parts.push(node.kind.runs_on_the_host().then(|| node.kind.fingerprint())?);
+        Some(xxhash_rust::xxh3::xxh3_128(bytemuck::cast_slice(&parts)))
     }
 }
 

@@ -41,6 +41,9 @@ impl Compiler {
         let recognised = if fuses { passes::recognise(&mut graph)? } else { Default::default() };
         passes::set_precision(&mut graph, self.options.precision, device.is_host())?;
         self.folded.fold(&mut graph)?;
+        if fuses {
+            passes::share_repeats(&mut graph)?;
+        }
         let mut schedule = Schedule::new(&graph, &graph.inputs, &graph.outputs, device, true)?;
         // The graph's hold on the constants would keep those that are not read alive.
         drop(graph);

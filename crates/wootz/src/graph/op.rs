@@ -107,6 +107,11 @@ impl Kind {
         kind
     }
 
+    /// Equal only for equal operations.
+    pub fn fingerprint(&self) -> u128 {
+        xxhash_rust::xxh3::xxh3_128(format!("{self:?}").as_bytes())
+    }
+
     pub fn runs_on_the_host(&self) -> bool {
         match self {
             Self::Array(operation) => !operation.has_source(),

@@ -45,7 +45,25 @@ pub fn dtype(number: i64) -> Result<DType, String> {
 /// A model's bytes, and the file that they are mapped from if they are.
 pub struct Source<'a> {
     pub bytes: Bytes,
-    file: Option<(File, &'a Path)>,
+    file: Option<(File, &'a Path, Map)>,
+}
+
+#[derive(Clone)]
+struct Map(Arc<memmap2::Mmap>);
+
+impl AsRef<[u8]> for Map {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Map {
+    /// Reading a tensor's header may map megabytes around it, which then count as the process's.
+    fn forget_pages(&self) {
+        #[cfg(unix)]
+        // SAFETY: the map is of a file, and is only read, so the same bytes come back when needed.
+        let _ = unsafe { self.0.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+    }
 }
 
 impl<'a> Source<'a> {
@@ -57,8 +75,8 @@ impl<'a> Source<'a> {
         }
         check_size(metadata.len())?;
         // SAFETY: the map lasts only while the model loads, and nobody is to write the file meanwhile.
-        let map = unsafe { memmap2::Mmap::map(&file) }.map_err(in_file(path))?;
-        Ok(Self { bytes: Bytes::from_owner(map), file: Some((file, path)) })
+        let map = Map(unsafe { memmap2::Mmap::map(&file) }.map_err(in_file(path))?.into());
+        Ok(Self { bytes: Bytes::from_owner(map.clone()), file: Some((file, path, map)) })
     }
 
     pub fn in_memory(bytes: &[u8]) -> Result<Self> {
@@ -78,12 +96,11 @@ impl<'a> Source<'a> {
                 Tensor::from_bytes(stream, &typed_bytes(tensor, dtype), &spec)?
             }
             // Copying from the map would leave the whole file in memory beside the weights.
-            Some((file, path)) if tensor.raw.len() == spec.span_bytes() => read(
-                file,
-                path,
-                (tensor.raw.as_ptr().addr() - self.bytes.as_ptr().addr()) as u64,
-                &spec,
-            )?,
+            Some((file, path, map)) if tensor.raw.len() == spec.span_bytes() => {
+                map.forget_pages();
+                let offset = tensor.raw.as_ptr().addr() - self.bytes.as_ptr().addr();
+                read(file, path, offset as u64, &spec)?
+            }
             _ => Tensor::from_bytes(stream, &tensor.raw, &spec)?,
         };
         Ok(Constant::new(&tensor.name, elements, None, true))
@@ -99,7 +116,7 @@ impl<'a> Source<'a> {
                 .transpose()
         };
         let location = Path::new(entry("location").unwrap_or_default());
-        let Some((_, model)) = self.file else {
+        let Some((_, model, _)) = self.file else {
             return Err(invalid!(
                 "its data are in the file {location:?}, so the model must be loaded from its path"
             ));

@@ -12,6 +12,8 @@ mod allocation;
 #[cfg(feature = "array")]
 mod array;
 mod einsum;
+#[cfg(feature = "graph")]
+mod graph;
 mod kernels;
 mod ndarrays;
 mod networks;

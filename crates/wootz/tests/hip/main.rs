@@ -150,3 +150,26 @@ fn a_failed_call_is_an_error_that_names_it_and_leaves_the_device_usable() {
     assert!(matches!(huge, Err(Error::OutOfMemory { .. })), "{huge:?}");
     assert_eq!(transpose(stream, &matrix).unwrap().to_vec::<f32>().unwrap(), TRANSPOSED);
 }
+
+#[test]
+#[cfg(feature = "graph")]
+fn a_graph_is_recorded_once_and_outlives_its_plan() {
+    use wootz::graph::{Graph, Op, Options};
+
+    let Some(stand_in) = StandIn::get() else { return };
+    let device = Device::hip(RADEON).unwrap();
+    let (stream, mut graph) = (Stream::new(&device).unwrap(), Graph::new());
+    let matrix = upload(&stream);
+    let x = graph.input("x", matrix.spec()).unwrap();
+    let sums = graph.apply(Op::reduce(wootz::ReduceOp::Sum, &[0]), &[x]).unwrap();
+    let y = graph.apply(wootz::BinaryOp::Sub, &[sums, x]).unwrap();
+    graph.output("y", y).unwrap();
+    let (plan, before) =
+        (graph.compile(&device, &Options::new()).unwrap(), stand_in.replays_queued());
+    let once = plan.run(&stream, &[matrix.view()]).unwrap().remove(0);
+    let twice = plan.run(&stream, &[once.view()]).unwrap().remove(0);
+    assert_eq!(stand_in.replays_queued(), before + 2);
+    drop(plan);
+    assert_eq!(once.to_vec::<f32>().unwrap(), [4.0, 5.0, 6.0, 1.0, 2.0, 3.0]);
+    assert_eq!(twice.to_vec::<f32>().unwrap(), matrix.to_vec::<f32>().unwrap());
+}

@@ -1,4 +1,5 @@
 // Softmax. `centre` is a row's greatest element, and `spread` the sum of the exponentials below that.
+// For logarithms it is that sum less 1, beside which a small rest would be lost.
 #include "groups.cuh"
 
 namespace wootz {
@@ -17,11 +18,20 @@ WOOTZ_ARRAY_KERNEL(wootz_softmax, BLOCKS) {
     } else {
         greatest = group.fold<Highest>([](const Member& one) { return JOINS ? one.b : one.a; });
         Values shift = shift_for(greatest);
-        sum = group.fold<Add>([&](const Member& one) { return JOINS ? one.a * exponential(one.b - shift) : exponential(one.a - shift); });
+        if constexpr (LOG) {
+            auto parts = group.folds<Add, 2>([&](const Member& one) {
+                Values weight = exponential((JOINS ? one.b : one.a) - shift);
+                Values whole = each_of(weight, [](Number x) { return Number(x >= 1); });
+                return Item<Values, 2>{JOINS ? one.a * weight + (weight - whole) : weight - whole, whole};
+            });
+            sum = parts[0] + each_of(parts[1], [](Number x) { return x - 1; });
+        } else {
+            sum = group.fold<Add>([&](const Member& one) { return JOINS ? one.a * exponential(one.b - shift) : exponential(one.a - shift); });
+        }
         group.record(params.centre, greatest), group.record(params.spread, sum);
     }
     if (!params.y.PRESENT) return;
-    Values shift = shift_for(greatest), last = each_of<ONE_GROUP>(sum, [](Number x) { return LOG ? op::log(x) : 1 / x; });
+    Values shift = shift_for(greatest), last = each_of<ONE_GROUP>(sum, [](Number x) { return LOG ? op::log1p(x) : 1 / x; });
     group.for_each([&](const Member& one) { params.y.write(one, LOG ? one.a - shift - last : exponential(one.a - shift) * last); });
 }
 

@@ -10,6 +10,7 @@ use super::attributes::{Attributes, Field};
 use crate::BinaryOp::{self, *};
 use crate::graph::{Constant, Graph, Op, Value};
 use crate::nn::{Activation, Operation};
+use crate::steps::views::broadcast_shapes;
 use crate::{DType, Layout, Result, Scalar, Spec, UnaryOp};
 
 const NODE_TYPES: [&str; 4] = [
@@ -339,7 +340,11 @@ fn activation(
         _ => return Err(invalid!("unknown activation {name:?}")),
     };
     match (is_gradient, inputs) {
-        (true, &[dy, x]) => graph.apply(Operation::activation(function).gradient(&[0]), &[x, dy]),
+        (true, &[dy, x]) => {
+            let shape = broadcast_shapes(graph.shape(x), graph.shape(dy))?;
+            let [x, dy] = [x, dy].map(|value| graph.apply(Op::broadcast(&shape), &[value]));
+            graph.apply(Operation::activation(function).gradient(&[0]), &[x?, dy?])
+        }
         (true, _) => Err(invalid!("a gradient takes 2 inputs, not {}", inputs.len())),
         (false, _) => graph.apply(function, inputs),
     }

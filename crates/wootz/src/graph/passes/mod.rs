@@ -5,6 +5,7 @@ mod batch_norm;
 mod gelu;
 mod norm;
 mod precision;
+mod softmax;
 
 use std::collections::BTreeMap;
 
@@ -45,10 +46,11 @@ fn rewrite(
 type Pattern = fn(&mut Matcher<'_>, Value) -> Option<Value>;
 
 /// Each with the name that it is counted under. Those without only extend an earlier find.
-const PATTERNS: [(&str, Pattern); 5] = [
+const PATTERNS: [(&str, Pattern); 6] = [
     ("GELU", gelu::recognise),
     ("layer or RMS norm", norm::recognise),
     ("", norm::absorb_parameter),
+    ("softmax", softmax::recognise),
     ("attention", attention::recognise),
     ("batch norm after a convolution", batch_norm::fold),
 ];
@@ -79,6 +81,20 @@ pub(super) fn recognise(graph: &mut Graph) -> Result<BTreeMap<&'static str, usiz
     })?;
     counts.remove("");
     Ok(counts)
+}
+
+/// Computes once what several nodes compute from the same inputs.
+pub(super) fn share_repeats(graph: &mut Graph) -> Result<()> {
+    let mut known = FxHashMap::<_, Vec<Value>>::default();
+    rewrite(graph, |graph, node, _| {
+        if let Kind::Engine(_) = node.kind {
+            return Ok(None);
+        }
+        // Equal constants need not be one value.
+        let source = |&x: &Value| graph.values[x.index].recipe.ok_or(x);
+        let key = (node.kind.fingerprint(), Vec::from_iter(node.inputs.iter().map(source)));
+        Ok(Some(known.entry(key).or_insert_with(|| node.outputs.clone()).clone()))
+    })
 }
 
 struct Matcher<'a> {

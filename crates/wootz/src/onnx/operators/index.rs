@@ -14,9 +14,10 @@ fn wrapped(indices: Symbol<'_>, extent: usize) -> Result<Symbol<'_>> {
         return Err(Error::Type(format!("the indices are {}, not integers", indices.dtype())));
     }
     let indices = indices.cast(DType::I64)?;
-    let from_end = indices.plus(extent)?;
     // One that is out of range stays as it is, for the error to name.
-    from_end.only_where(indices.less(0.0)?.min(0.0.beside(indices)?.at_most(from_end)?)?, indices)
+    let is_from_end =
+        indices.less(0.0)?.min((-(extent as f64)).beside(indices)?.at_most(indices)?)?;
+    is_from_end.cast(DType::I64)?.times(extent)?.plus(indices)
 }
 
 /// The same, through a look-up that refuses any that is out of range, before it is mixed with others.

@@ -35,8 +35,9 @@ pub fn matmul<'a>(
 }
 
 pub fn gemm<'a>(c: &Call<'a>) -> Result<Symbol<'a>> {
-    let factor = |position, name| {
-        c.input(position)?.permute(&if c.flag(name, false)? { [1, 0] } else { [0, 1] })
+    let factor = |position, name| match c.input(position)? {
+        x if c.flag(name, false)? && x.rank() > 1 => x.moved(x.rank() - 1, x.rank() - 2),
+        x => Ok(x),
     };
     let (y, beta) = (
         matmul(factor(0, "transA")?, factor(1, "transB")?, None)?.scaled(c.real("alpha", 1.0)?)?,

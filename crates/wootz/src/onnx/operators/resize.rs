@@ -143,7 +143,6 @@ fn resized_axes(c: &Call<'_>, x: Symbol<'_>, is_old: bool, crops: bool) -> Resul
 impl Method {
     /// wootz's own resampling, where that is the same.
     fn as_layer(&self, x: Symbol<'_>, all: &[Axis]) -> Option<Operation> {
-        let is_whole = |axis: &Axis| axis.outputs as f64 == axis.inputs as f64 * axis.scale;
         let interpolation = match (self.mode, self.coordinates, self.rounding) {
             ("nearest", "asymmetric", "floor")
                 if all.iter().all(|axis| {
@@ -155,9 +154,7 @@ impl Method {
             ("linear", "half_pixel" | "pytorch_half_pixel", _) if x.dtype().is_float() => {
                 Interpolation::Linear
             }
-            ("linear", "align_corners", _) if x.dtype().is_float() && all.iter().all(is_whole) => {
-                Interpolation::LinearCorners
-            }
+            ("linear", "align_corners", _) if x.dtype().is_float() => Interpolation::LinearCorners,
             _ => return None,
         };
         let suits = (3..=5).contains(&x.rank()) && !self.antialiases && !all.is_empty();
@@ -173,7 +170,7 @@ impl Method {
         let (&Axis { scale, region: [start, end], .. }, at, inputs) =
             (axis, output as f64, axis.inputs as f64);
         let (last, exact) = (inputs - 1.0, inputs * scale);
-        let share = if axis.outputs == 1 { 0.0 } else { at / (exact - 1.0) };
+        let share = if axis.outputs == 1 { 0.0 } else { at / (axis.outputs as f64 - 1.0) };
         match self.coordinates {
             "half_pixel_symmetric" => {
                 inputs / 2.0 * (1.0 - axis.outputs as f64 / exact) + (at + 0.5) / scale - 0.5
