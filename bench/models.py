@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from cpu import MALLOC_TUNABLES, THREAD_VARIABLES
+from cpu import THREAD_VARIABLES
 from networks import NETWORKS, Inputs, module, onnx_file, sample
 
 # The largest difference from onnxruntime, as a share of its largest value.
@@ -153,7 +153,6 @@ def main() -> None:
     options, agree = parser.parse_args(), True
     if options.device == "cpu":
         os.environ |= {f"{name}_NUM_THREADS": str(options.threads) for name in THREAD_VARIABLES}
-        os.environ.setdefault("GLIBC_TUNABLES", MALLOC_TUNABLES)
     measure, batches = (on_cpu, [1]) if options.device == "cpu" else (on_gpu, [1, 64])
     for name in options.model:
         path = onnx_file(name, options.folder, options.seeded)

@@ -12,7 +12,7 @@ fn npy(descr: &str, fortran: bool, shape: &str, data: impl IntoIterator<Item = u
     bytes
 }
 
-fn f32_npy(shape: &str, values: &[f32]) -> Vec<u8> {
+pub fn f32_npy(shape: &str, values: &[f32]) -> Vec<u8> {
     npy("<f4", false, shape, values.iter().flat_map(|value| value.to_le_bytes()))
 }
 
@@ -25,7 +25,7 @@ impl Sandbox {
     }
 
     /// Fails unless the file's type is `T`.
-    fn array<T: Deserialize>(&self, name: &str) -> (Vec<u64>, Order, Vec<T>) {
+    pub fn array<T: Deserialize>(&self, name: &str) -> (Vec<u64>, Order, Vec<T>) {
         let bytes = self.read(name);
         let file = NpyFile::new(&bytes[..]).unwrap();
         (file.shape().to_vec(), file.order(), file.into_vec().unwrap())

@@ -5,6 +5,7 @@ mod cache;
 mod doctor;
 mod einsum;
 mod other;
+mod run;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -90,6 +90,17 @@ impl Worker<'_> {
         self.taken += 1;
         (task < self.tasks).then_some(task)
     }
+
+    /// What the next [`claim`](Self::claim) will give, so that it can be prefetched. It is `None` once
+    /// this thread has had its share among so many, since another may be free first.
+    pub fn reserve(&mut self, threads: usize) -> Option<usize> {
+        let task = match self.next {
+            Some(_) if self.tasks < (self.taken + 1) * threads => return None,
+            Some(next) => *self.claimed.get_or_insert_with(|| next.fetch_add(1, Ordering::Relaxed)),
+            None => self.taken,
+        };
+        (task < self.tasks).then_some(task)
+    }
 }
 
 /// Lets the threads of a run share raw pointers. The plan sees to it that tasks do not collide.

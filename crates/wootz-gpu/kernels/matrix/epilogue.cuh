@@ -37,6 +37,15 @@ template <class Items> WOOTZ_FN void write_pack(const Place& place, const Epilog
     else place.write<Config::OUTPUT_ACCESS>(evaluate<Epilogue>(place.params, inputs, convert_pack<Number>(items)));
 }
 
+// An input that is the same in every row, such as a bias, is read once for several rows. A row past
+// the edge reads the first.
+WOOTZ_FN Place place_of_inputs(const Params& params, const Offsets& at, Offsets across, bool is_inside) {
+    WOOTZ_UNROLL for (int input = 0; input < INPUTS; ++input) {
+        if (is_inside && !(Config::SAME_IN_EVERY_ROW >> input & 1)) across.of[input] = at.of[input];
+    }
+    return {params, across, COLUMNS};
+}
+
 // Neighbouring threads take STORE_RUN packs of one row, then the same packs of the next. A thread
 // keeps to its packs and goes down the rows, so that it looks up each column once.
 WOOTZ_FN void write_board(const Params& params, Board& board, const Offsets* rows, const Offsets* columns) {
@@ -59,11 +68,13 @@ WOOTZ_FN void write_board(const Params& params, Board& board, const Offsets* row
             WOOTZ_UNROLL for (int i = 0; i < AT_ONCE; ++i) {
                 u32 row = top + i * ROWS_AT_ONCE;
                 live[i] = Board::HEIGHT % (AT_ONCE * ROWS_AT_ONCE) == 0 || row < Board::HEIGHT;
-                if (!live[i]) continue;
-                items[i] = board.take<WIDTH>(row, column);
-                live[i] = rows[row].of[OUTPUT] != OUTSIDE;
-                at[i] = rows[row] + across;
-                if (live[i]) inputs[i] = Epilogue::load(params, Place{params, at[i], COLUMNS});
+                if (live[i]) {
+                    items[i] = board.take<WIDTH>(row, column);
+                    live[i] = rows[row].of[OUTPUT] != OUTSIDE;
+                    at[i] = rows[row] + across;
+                }
+                // A load under a condition would hold its registers, in halves, through the whole kernel.
+                inputs[i] = Epilogue::load(params, place_of_inputs(params, at[i], across, live[i]));
             }
             WOOTZ_UNROLL for (int i = 0; i < AT_ONCE; ++i) {
                 if (live[i]) write_pack(Place{params, at[i], COLUMNS}, inputs[i], items[i]);

@@ -1,5 +1,7 @@
-//! Packed weights: for each group and panel of lanes, a row for each tap and source channel.
+//! Packed weights: for each group, panel of lanes and block of source channels, a row for each tap
+//! and channel. A sweep reads them in that order.
 
+use std::iter::repeat;
 use std::ops::Range;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
@@ -13,6 +15,9 @@ use super::tiles::Tiles;
 use crate::backend::Machine;
 use crate::threads::Shared;
 
+/// With fewer channels, a block's runs of steps would be too short.
+const FEW_CHANNELS: usize = 64;
+
 pub(super) struct Panels {
     geometry: Geometry,
     weights: View,
@@ -22,6 +27,8 @@ pub(super) struct Panels {
     form: Form,
     /// The rows of a tap: the source's channels, or quads or registers of them.
     pub depth: usize,
+    /// How much of the depth is summed at once.
+    pub block: usize,
     /// The bytes of one lane of a row, and of the source's channels that it meets.
     pub source_step: usize,
     /// Quads are followed by a row of totals.
@@ -36,7 +43,12 @@ impl Panels {
             Form::Dots => (tiles.dtype, tiles.register),
             _ => (tiles.dtype, 1),
         };
-        let depth = geometry.depth.div_ceil(channels);
+        let (depth, source_step) = (geometry.depth.div_ceil(channels), channels * held.size());
+        let row_bytes =
+            geometry.taps().saturating_mul(tiles.width.min(geometry.lanes) * source_step);
+        // Nothing prefetches a sweep's first block, so blocks are small.
+        let fitting = |share: usize| machine.caches.l2 / share / row_bytes.max(1);
+        let most = if in_quads { depth } else { fitting(8).max(fitting(2).min(FEW_CHANNELS)) };
         Self {
             geometry: geometry.clone(),
             weights,
@@ -45,7 +57,8 @@ impl Panels {
             dtype: tiles.dtype,
             form: tiles.form,
             depth,
-            source_step: channels * held.size(),
+            block: depth.div_ceil(depth.div_ceil(most.max(1)).max(1)).max(1),
+            source_step,
             rows: depth.saturating_mul(geometry.taps()).saturating_add(usize::from(in_quads)),
         }
     }
@@ -57,8 +70,24 @@ impl Panels {
     }
 
     /// Where the panel that starts at this lane is.
-    pub fn offset(&self, group: usize, lane: usize) -> usize {
+    fn offset(&self, group: usize, lane: usize) -> usize {
         (group * self.geometry.lanes + lane) * self.rows * self.source_step
+    }
+
+    /// The parts of the depth. There is at least one.
+    pub fn blocks(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
+        let Self { block, depth, .. } = *self;
+        (0..depth.div_ceil(block).max(1)).map(move |index| piece(index, block, depth))
+    }
+
+    /// The bytes of so many lanes and so much of the depth.
+    pub fn block_bytes(&self, lanes: usize, depth: usize) -> usize {
+        self.geometry.taps().saturating_mul(depth * lanes * self.source_step)
+    }
+
+    /// Where the block that starts at this depth is.
+    pub fn block_offset(&self, group: usize, lanes: &Range<usize>, depth: usize) -> usize {
+        self.offset(group, lanes.start) + self.block_bytes(lanes.len(), depth)
     }
 
     /// The strides of so many rows for each tap, in the order of [`Geometry::filter`].
@@ -86,13 +115,19 @@ impl Panels {
             while let Some(task) = worker.claim() {
                 for step in job.steps_of(task, groups * panels) {
                     let (group, lanes) = (step / panels, piece(step % panels, self.width, lanes));
-                    // SAFETY: each panel has a place of its own.
-                    unsafe {
-                        let to = to.add(self.offset(group, lanes.start));
-                        match (self.dtype, self.form) {
-                            (DType::I32, _) => self.pack_quads(machine, weights, group, lanes, to),
-                            (_, Form::Dots) => self.pack_registers(weights, group, lanes, to),
-                            _ => self.pack_block(weights, group, lanes, 0..self.depth, to),
+                    for (depth, lanes) in self.blocks().zip(repeat(lanes)) {
+                        // SAFETY: each block has a place of its own.
+                        unsafe {
+                            let to = to.add(self.block_offset(group, &lanes, depth.start));
+                            match (self.dtype, self.form) {
+                                (DType::I32, _) => {
+                                    self.pack_quads(machine, weights, group, lanes, to)
+                                }
+                                (_, Form::Dots) => {
+                                    self.pack_registers(weights, group, lanes, depth, to)
+                                }
+                                _ => self.pack_block(weights, group, lanes, depth, to),
+                            }
                         }
                     }
                 }
@@ -103,7 +138,8 @@ impl Panels {
     /// All that decides where a weight goes.
     pub fn name(&self) -> String {
         let Geometry { direction, lanewise, .. } = self.geometry;
-        format!("{direction:?} {lanewise} {} {}x{}", self.dtype, self.width, self.source_step)
+        let Self { dtype, width, source_step, block, .. } = self;
+        format!("{direction:?} {lanewise} {dtype} {width}x{source_step}x{block}")
     }
 
     /// # Safety
@@ -116,10 +152,11 @@ impl Panels {
         let mut strides = self.weights.axes;
         strides[0] = strides[0].wrapping_mul(channels as isize);
         let panels = lanes.div_ceil(self.width);
-        for step in 0..groups * panels {
+        for (step, rows) in (0..groups * panels).flat_map(|step| repeat(step).zip(self.blocks())) {
             let (group, lanes) = (step / panels, piece(step % panels, self.width, lanes));
             let (mut panel, mut flipped) =
-                (from.wrapping_add(self.offset(group, lanes.start)), vec![]);
+                (from.wrapping_add(self.block_offset(group, &lanes, rows.start)), vec![]);
+            let sources = rows.start * channels..depth.min(rows.end * channels);
             let along = Leg::new(lanes.len(), self.source_step as isize, self.weights.channel);
             // SAFETY: the panel has that many bytes, and each weight goes back to where it came from.
             unsafe {
@@ -128,12 +165,12 @@ impl Panels {
                     bytes::flip(machine.isa, &mut flipped);
                     panel = flipped.as_ptr();
                 }
-                for channel in 0..channels.min(depth) {
-                    let extents = self.geometry.filter((depth - channel).div_ceil(channels));
+                for (index, channel) in sources.clone().take(channels).enumerate() {
+                    let extents = self.geometry.filter((sources.end - channel).div_ceil(channels));
                     mover.run(
-                        panel.add(channel * held.size()),
+                        panel.add(index * held.size()),
                         weights.offset(self.weights.offset(group, lanes.start, [channel, 0, 0, 0])),
-                        legs(along, extents, self.strides(lanes.len(), self.depth), strides),
+                        legs(along, extents, self.strides(lanes.len(), rows.len()), strides),
                     );
                 }
             }
@@ -170,21 +207,23 @@ impl Panels {
     }
 
     /// # Safety
-    /// As for [`Self::pack_block`], with a whole panel whose channels are whole registers.
+    /// As for [`Self::pack_block`], with a depth that counts whole registers.
     unsafe fn pack_registers(
         &self,
         weights: *const u8,
         group: usize,
         lanes: Range<usize>,
+        depth: Range<usize>,
         to: *mut u8,
     ) {
         let (size, mut strides) = (self.dtype.size(), self.weights.axes);
         let channels = Leg::new(self.source_step / size, strides[0], size as isize);
         strides[0] = strides[0].wrapping_mul(channels.extent as isize);
-        let places = self.strides(lanes.len(), self.depth);
-        let legs = legs(channels, self.geometry.filter(self.depth), strides, places);
+        let (places, corner) =
+            (self.strides(lanes.len(), depth.len()), [depth.start * channels.extent, 0, 0, 0]);
+        let legs = legs(channels, self.geometry.filter(depth.len()), strides, places);
         for (index, lane) in lanes.enumerate() {
-            let from = weights.wrapping_offset(self.weights.offset(group, lane, [0; AXES]));
+            let from = weights.wrapping_offset(self.weights.offset(group, lane, corner));
             // SAFETY: each lane has a register of its own in every row.
             unsafe { self.mover.run(from, to.add(index * self.source_step), legs) };
         }

@@ -3,7 +3,7 @@
 use wootz_core::tensor::Mode;
 use wootz_core::{BinaryOp, Expr};
 
-use super::arrangement::{Arrangement, COLUMNS, ROWS};
+use super::arrangement::{Arrangement, BATCH, COLUMNS, ROWS};
 use super::core::Pipeline;
 use super::loader::Route;
 use super::tiling::Tiling;
@@ -103,6 +103,9 @@ pub(super) fn define<'a>(
     let (job, choice, board) = (&arrangement.job, tiling.choice, tiling.space.board);
     let (store_run, store_rows) = board.store_pattern(arrangement, choice, tiling.threads);
     let Destination { operands, axes, epilogue, .. } = destination;
+    let is_same =
+        |&input: &usize| axes[BATCH].iter().chain(axes[ROWS]).all(|mode| mode.inputs[input] == 0);
+    let same_in_every_row = epilogue.inputs().into_iter().filter(is_same).map(|at| 1 << at).sum();
     let mut writer = Writer::new(operands);
     writer.open(
         "Config",
@@ -127,6 +130,7 @@ pub(super) fn define<'a>(
             ("SKEW", board.skew),
             ("STORE_RUN", store_run),
             ("STORE_ROWS", store_rows),
+            ("SAME_IN_EVERY_ROW", same_in_every_row),
         ],
     );
     if job.core.pipeline() == Pipeline::Ring {

@@ -4,6 +4,7 @@ mod files;
 mod fusion;
 mod hipdnn;
 mod memory;
+mod onnx;
 mod plugins;
 mod random;
 mod runs;

@@ -6,6 +6,8 @@
 mod choice;
 mod task;
 
+use std::ops::Range;
+
 use wootz_core::nn::{Convolution, NnProblem};
 use wootz_core::{Arguments, DType, Executable, Result, Stream, invalid};
 
@@ -13,7 +15,7 @@ use self::choice::{Cut, Kernels};
 use self::task::Hand;
 use super::bytes::Zeros;
 use super::epilogue::Epilogue;
-use super::geometry::{Geometry, Regions, volume};
+use super::geometry::{Geometry, Regions, piece, volume};
 use super::kernel::Form;
 use super::lay_out;
 use super::panels::Panels;
@@ -44,8 +46,6 @@ pub(super) struct Sweep {
     regions: Regions,
     /// One for each group, region and panel.
     steps: usize,
-    /// How much of [`Panels::depth`] is summed at once.
-    block: usize,
     /// Whether the source is too large to be in the second-level cache.
     source_is_far: bool,
     /// In a thread's scratch: the patch, the sums, a block of weights, the epilogue's strips, and
@@ -67,9 +67,6 @@ impl Sweep {
         let (tiles, taps) = (&kernels.tiles, geometry.taps());
         let (in_quads, width) = (tiles.dtype == DType::I32, tiles.width.min(geometry.lanes));
         let panels = Panels::new(machine, &geometry, geometry.weights(weights), tiles);
-        let channel_bytes = taps.saturating_mul(width * panels.source_step);
-        let most = if in_quads { usize::MAX } else { (caches.l2 / 2 / channel_bytes).max(1) };
-        let block = panels.depth.div_ceil(panels.depth.div_ceil(most).max(1)).max(1);
 
         let Cut { regions, steps, tasks, threads } =
             Cut::new(machine, problem, &geometry, &kernels);
@@ -102,7 +99,7 @@ impl Sweep {
             patch.bytes(),
             positions * width * tiles.dtype.size(),
             if packing == Packing::AsNeeded || geometry.lanewise {
-                block * channel_bytes
+                panels.block_bytes(width, panels.block)
             } else {
                 0
             },
@@ -125,9 +122,24 @@ impl Sweep {
             zeros,
             regions,
             steps,
-            block,
             rooms,
         }
+    }
+
+    /// A network's weights come from memory at each run, however small one layer's are.
+    fn prefetches_weights(&self) -> bool {
+        match self.packing {
+            Packing::Done => self.panels.bytes() > self.machine.caches.l2 / 8,
+            Packing::First => self.panels.bytes() > self.machine.caches.l2 / 2,
+            Packing::AsNeeded => false,
+        }
+    }
+
+    /// A step's group and region as one number, its group, and its channels.
+    fn locate(&self, step: usize) -> (usize, usize, Range<usize>) {
+        let (lanes, width) = (self.geometry.lanes, self.kernels.tiles.width);
+        let (place, panel) = (step / lanes.div_ceil(width), step % lanes.div_ceil(width));
+        (place, place / self.regions.len(), piece(panel, width, lanes))
     }
 }
 
@@ -172,7 +184,16 @@ impl Executable for Sweep {
                 let &(arguments, weights) = shared.get();
                 let mut hand = Hand::new(self, arguments, &bound, weights, worker.scratch);
                 while let Some(task) = worker.claim() {
-                    self.job.steps_of(task, self.steps).for_each(|step| hand.work(step));
+                    let steps = self.job.steps_of(task, self.steps);
+                    for step in steps.clone() {
+                        let mut next = step + 1;
+                        if next == steps.end && self.prefetches_weights() {
+                            let task = worker.reserve(self.job.threads);
+                            next =
+                                task.map_or(next, |task| self.job.steps_of(task, self.steps).start);
+                        }
+                        hand.work(step, next);
+                    }
                 }
             })
         }

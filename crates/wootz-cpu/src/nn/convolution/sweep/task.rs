@@ -10,7 +10,7 @@ use wootz_core::{Arguments, DType};
 use super::super::bytes::{self, Zeros};
 use super::super::classes::Classes;
 use super::super::epilogue::Sums;
-use super::super::geometry::{AXES, Region, View, packed, piece, tabulate, volume};
+use super::super::geometry::{AXES, Region, View, packed, tabulate, volume};
 use super::super::kernel::{Finish, Form, Product, Runs};
 use super::super::sliding::{Plane, SLIDING, Side};
 use super::super::tiles::Ahead;
@@ -38,6 +38,7 @@ pub(super) struct Hand<'a> {
     /// Where the patch's offsets count from.
     source: *const u8,
     classes: Classes,
+    next_step: usize,
     /// The strides of the sums that the columns' tables are for.
     tabulated: Option<[isize; AXES]>,
 }
@@ -68,18 +69,21 @@ impl<'a> Hand<'a> {
             place: None,
             source: null(),
             classes: Classes::default(),
+            next_step: 0,
             tabulated: None,
         }
     }
 
+    /// `next_step` is only a hint.
+    ///
     /// # Safety
     /// This hand was made of a run's arguments, its weights as the plan takes them, and its scratch.
-    pub unsafe fn work(&mut self, step: usize) {
+    pub unsafe fn work(&mut self, step: usize, next_step: usize) {
         let Sweep { geometry, regions, kernels: Kernels { tiles, .. }, patch, epilogue, .. } =
             self.plan;
-        let panels = geometry.lanes.div_ceil(tiles.width);
-        let (place, channels) = (step / panels, piece(step % panels, tiles.width, geometry.lanes));
-        let (group, region) = (place / regions.len(), regions.get(place % regions.len()));
+        let (place, group, channels) = self.plan.locate(step);
+        let region = regions.get(place % regions.len());
+        self.next_step = next_step;
         // SAFETY: the step's box lies in the output, and the rooms were sized for the largest.
         unsafe {
             let (first, strides) = match self.holder {
@@ -170,19 +174,18 @@ impl<'a> Hand<'a> {
     /// As for [`Self::work`], and the patch, the classes and the tables are those of the sums.
     unsafe fn panel(&self, sums: &Sums, finish: Finish, is_first: bool) {
         let plan @ Sweep { geometry, panels, patch, .. } = self.plan;
-        let blocks = panels.depth.div_ceil(plan.block).max(1);
         // A run goes along the channels, so these come last.
         let turned = |[_, a, b, c]: [isize; AXES], channel| [a, b, c, channel];
         let source_strides = turned(patch.tap_steps(), panels.source_step as isize);
-        for block in 0..blocks {
-            let depth = piece(block, plan.block, panels.depth);
+        for depth in panels.blocks() {
             // SAFETY: the block lies in the panel, and the tables lead into the patch and the sums.
             unsafe {
                 let (rows, strides) = self.rows(sums, depth.clone());
                 let steps =
                     from_fn(|at| strides[at].wrapping_mul(geometry.axes[at].tap_step as isize));
                 let row_strides = turned(steps, strides[0]);
-                let mut ahead = self.ahead(sums, rows, block, is_first);
+                let (mut ahead, bytes) = self.ahead(sums, &depth, is_first);
+                let each = bytes.div_ceil(volume(sums.region.extents));
                 let mut column_offsets = self.column_tables;
                 for class in self.classes.iter() {
                     let [_, a, b, c] = class.taps();
@@ -192,18 +195,20 @@ impl<'a> Hand<'a> {
                         rows: rows.wrapping_offset(class.first_tap(strides)),
                         source: self.source.wrapping_add(depth.start * panels.source_step),
                         sums: sums.first,
-                        adds: block > 0,
+                        adds: depth.start > 0,
                         runs: Runs::new(self.run_tables, extents, [row_strides, source_strides]),
                         columns: volume(class.positions()),
                         column_offsets,
-                        finish: if block + 1 == blocks { finish } else { Finish::NONE },
+                        finish: if depth.end == panels.depth { finish } else { Finish::NONE },
                     };
                     match plan.kernels.slide {
                         Some(slide) => slide(&product, &self.plane(sums, strides)),
-                        None => plan.kernels.tiles.multiply(&product, ahead),
+                        None => {
+                            plan.kernels.tiles.multiply(&product, (ahead, each * product.columns))
+                        }
                     }
                     self.remove_zeros(sums, &product, rows);
-                    ahead.1 = 0;
+                    ahead = ahead.wrapping_add(each * product.columns);
                     column_offsets = column_offsets.map(|table| table.add(product.columns));
                 }
             }
@@ -239,11 +244,11 @@ impl<'a> Hand<'a> {
         }
     }
 
-    /// What to prefetch during a block.
+    /// What to prefetch during a block: the source if it is new, and else this thread's next block.
     ///
     /// # Safety
     /// As for [`Self::panel`].
-    unsafe fn ahead(&self, sums: &Sums, rows: *const u8, block: usize, is_first: bool) -> Ahead {
+    unsafe fn ahead(&self, sums: &Sums, depth: &Range<usize>, is_first: bool) -> Ahead {
         let plan @ Sweep { geometry, panels, patch, .. } = self.plan;
         let pixel = panels.depth * panels.source_step;
         let is_linear = geometry.taps() == 1 && patch.steps()[AXES - 1] == pixel as isize;
@@ -251,20 +256,22 @@ impl<'a> Hand<'a> {
             && plan.source_is_far
             && is_linear
             && !patch.is_copied()
-            && plan.block >= panels.depth
+            && panels.block >= panels.depth
         {
             // SAFETY: a region has a position.
             let first = self.source.wrapping_offset(unsafe { *self.column_tables[0] });
             return (first.wrapping_add(MAX_COLUMNS * pixel), volume(sums.region.extents) * pixel);
         }
-        if plan.packing == Packing::AsNeeded || panels.bytes() <= plan.machine.caches.l2 / 2 {
-            return (rows, 0);
+        if !plan.prefetches_weights() {
+            return (self.weights, 0);
         }
-        // Each block asks for its share of the next panel.
-        let next = panels.offset(sums.group, sums.channels.end);
-        let share = (next - panels.offset(sums.group, sums.channels.start))
-            / panels.depth.div_ceil(plan.block).max(1);
-        (self.weights.wrapping_add(next + block * share), share)
+        let (_, group, lanes) = plan.locate(self.next_step);
+        let (group, lanes, start) = match depth.end < panels.depth {
+            true => (sums.group, &sums.channels, depth.end),
+            false => (group, &lanes, 0),
+        };
+        let bytes = panels.block_bytes(lanes.len(), panels.block.min(panels.depth - start));
+        (self.weights.wrapping_add(panels.block_offset(group, lanes, start)), bytes)
     }
 
     /// The packed weights of a block, and their strides.
@@ -274,16 +281,14 @@ impl<'a> Hand<'a> {
     unsafe fn rows(&self, sums: &Sums, depth: Range<usize>) -> (*const u8, [isize; AXES]) {
         let Sweep { geometry, panels, machine, .. } = self.plan;
         let (lanes, room) = (sums.channels.clone(), self.weights_room);
+        let strides = panels.strides(lanes.len(), depth.len());
         // SAFETY: the room holds a block, and a lanewise panel is only one.
         unsafe {
-            let (mut rows, strides) = if self.plan.packing == Packing::AsNeeded {
+            let mut rows = if self.plan.packing == Packing::AsNeeded {
                 panels.pack_block(self.weights, sums.group, lanes.clone(), depth.clone(), room);
-                (room.cast_const(), panels.strides(lanes.len(), depth.len()))
+                room.cast_const()
             } else {
-                let strides = panels.strides(lanes.len(), panels.depth);
-                let offset =
-                    panels.offset(sums.group, lanes.start) + depth.start * strides[0] as usize;
-                (self.weights.wrapping_add(offset), strides)
+                self.weights.wrapping_add(panels.block_offset(sums.group, &lanes, depth.start))
             };
             if let Some([_, zeros]) = self.plan.zeros
                 && geometry.lanewise
