@@ -103,7 +103,10 @@ pub(super) fn ln_1p<S: Simd>(x: f32) -> f32 {
 /// fitted by least squares of the relative error.
 #[inline(always)]
 pub(super) fn normal<S: Simd>(x: f32) -> f32 {
-    let t = 1.0 / mul_add::<S>(x.abs(), 0.3125, 1.0);
+    /// Past this a GELU is subnormal, which makes the product that reads it many times slower.
+    const VANISHES: f32 = 13.15;
+    let (size, weight) = if x.abs() > VANISHES { (0.0, 0.0) } else { (x.abs(), 1.0) };
+    let t = weight / mul_add::<S>(size, 0.3125, 1.0);
     let fit = horner::<S, _>(
         t,
         [
@@ -118,7 +121,7 @@ pub(super) fn normal<S: Simd>(x: f32) -> f32 {
             0.124_632_3,
         ],
     );
-    let tail = t * fit * exp::<S>(-0.5 * x * x);
+    let tail = t * fit * exp::<S>(-0.5 * size * size);
     if x < 0.0 { tail } else { 1.0 - tail }
 }
 
