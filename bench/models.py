@@ -31,6 +31,10 @@ def difference(result: Any, reference: Any) -> float:
     return float(np.abs(result - reference).max() / np.abs(reference).max())
 
 
+def first(model: Any, inputs: Inputs) -> Any:
+    return next(iter(model.run(inputs).values()))
+
+
 def session(path: Path, threads: int) -> Callable[[Inputs], Any]:
     runtime: Any = importlib.import_module("onnxruntime")
     options = runtime.SessionOptions()
@@ -50,16 +54,16 @@ def started(contender: str, path: Path, name: str, batch: int, threads: int) -> 
     inputs, library = sample(NETWORKS[name], batch), importlib.import_module(contender)
     before, start = resident_bytes("VmRSS"), time.perf_counter()
     if contender == "wootz":
-        model = library.onnx.load(path)
-        run = lambda: next(iter(model.run(inputs).values()))  # noqa: E731
+        run = functools.partial(first, library.onnx.load(path), inputs)
     else:
         run = functools.partial(session(path, threads), inputs)
-    result, first = run(), time.perf_counter() - start
-    return {"run": run, "result": result, "first": first, "peak": resident_bytes("VmHWM") - before}
+    result, took = run(), time.perf_counter() - start
+    return {"run": run, "result": result, "first": took, "peak": resident_bytes("VmHWM") - before}
 
 
 def turn(*arguments: Any) -> dict[str, Any]:
-    state, times, end = started(*arguments), [], time.perf_counter() + TURN_SECONDS
+    state, end = started(*arguments), time.perf_counter() + TURN_SECONDS
+    times: list[float] = []
     while len(times) < 3 or time.perf_counter() < end:
         start = time.perf_counter()
         state["run"]()
@@ -105,7 +109,7 @@ def on_gpu(path: Path, name: str, batch: int, options: argparse.Namespace) -> bo
     torch.backends.cudnn.benchmark = True
     inputs = sample(NETWORKS[name], batch)
     reference = session(path, 0)(inputs)
-    full = difference(*wootz.onnx.load(path, "cuda").run(inputs).values(), reference)
+    full = difference(first(wootz.onnx.load(path, "cuda"), inputs), reference)
 
     def upload(array: Any) -> Any:
         tensor = torch.from_numpy(array).cuda()
@@ -119,7 +123,10 @@ def on_gpu(path: Path, name: str, batch: int, options: argparse.Namespace) -> bo
         x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x
         for x in tensors.values()
     ]
-    runs = {"wootz": lambda: next(iter(model.run(tensors).values())), "eager": lambda: eager(*last)}
+    runs: dict[str, Callable[[], Any]] = {
+        "wootz": lambda: first(model, tensors),
+        "eager": lambda: eager(*last),
+    }
     if options.compiled:
         compiled = torch.compile(eager, mode="reduce-overhead", dynamic=False)
         runs["compiled"] = lambda: compiled(*last)
@@ -134,9 +141,8 @@ def on_gpu(path: Path, name: str, batch: int, options: argparse.Namespace) -> bo
     best = {key: min(times[key] for times in rounds) for key in runs}
     print(f"{name}, batch {batch}, on {torch.cuda.get_device_name()}: f32 differs by {full:.1e}")
     for key, seconds in best.items():
-        print(
-            f"  {key}: {seconds * 1e3:.3f} ms, ratio {seconds / best['wootz']:.2f}, differs by {errors[key]:.1e}"
-        )
+        ratio = seconds / best["wootz"]
+        print(f"  {key}: {seconds * 1e3:.3f} ms, ratio {ratio:.2f}, differs by {errors[key]:.1e}")
     return full <= F32_TOLERANCE and errors["wootz"] <= BF16_LEEWAY * errors["eager"]
 
 

@@ -92,7 +92,7 @@ def test_a_decoder_branches_on_whether_its_cache_is_empty(device):
     => (float[1, 2, n, 8] y, float[1, 2, total, 8] present) {
         present = If(use_cache) <
             then_branch = later () => (kept) { kept = Concat<axis = 2>(cache, x) },
-            else_branch = first () => (all) { twice = Add(x, x)  all = Concat<axis = 2>(cache, twice) }
+            else_branch = first () => (all) { z = Add(x, x)  all = Concat<axis = 2>(cache, z) }
         >
         k = Transpose<perm = [0, 1, 3, 2]>(present)
         scores = MatMul(x, k)  p = Softmax(scores)  y = MatMul(p, present)

@@ -106,7 +106,7 @@ class Graph:
         """A Python number as a constant, whose type follows its peers' as in NumPy."""
         if type(operand) not in (bool, int, float, complex):
             return operand
-        dtype = next((peer.dtype for peer in peers if isinstance(peer, Value)), None)
+        dtype: Any = next((peer.dtype for peer in peers if isinstance(peer, Value)), None)
         if dtype is None or not (dtype == "bfloat16" and type(operand) is not complex):
             dtype = np.result_type({"bfloat16": "float32", None: "bool"}.get(dtype, dtype), operand)
         return self._value(self._builder.scalar(operand, dtype))

@@ -11,7 +11,7 @@ from .. import _wootz
 from . import Model, load
 
 
-class Prepared(base.BackendRep):
+class Prepared(base.BackendRep):  # type: ignore[misc]
     """A loaded model."""
 
     def __init__(self, model: Model) -> None:
@@ -27,10 +27,11 @@ class Prepared(base.BackendRep):
                 )
             inputs = {port.name: x for port, x in zip(self.model.inputs, given, strict=True)}
         outputs = self.model.run(inputs)
-        return base.namedtupledict("Outputs", list(outputs))(*outputs.values())
+        kind: type[tuple[Any, ...]] = base.namedtupledict("Outputs", list(outputs))
+        return kind(*outputs.values())
 
 
-class Backend(base.Backend):
+class Backend(base.Backend):  # type: ignore[misc]
     """An `onnx.backend.base.Backend`. Its devices are "CPU", "CUDA" and "CUDA:N"."""
 
     @classmethod

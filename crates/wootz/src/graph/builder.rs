@@ -182,6 +182,7 @@ impl Graph {
     }
 
     /// Which input it is, if any.
+    #[cfg(feature = "onnx")]
     pub(crate) fn input_position(&self, value: Value) -> Option<usize> {
         self.inputs.binary_search_by_key(&value.index, |port| port.value.index).ok()
     }

@@ -28,6 +28,7 @@ struct State {
     forms: Vec<(String, Weak<Tensor>)>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "most are the large one")]
 enum Original {
     Held(Arc<Tensor>),
     /// It can be had again from this form, and may still be alive in a plan.

@@ -19,6 +19,7 @@ use crate::steps::{Base, Lowered, Place, Slot, Steps};
 use crate::{BinaryOp, Layout, Result, Scalar, Spec, UnaryOp};
 
 /// Where a block of memory is. In a schedule, a place's base is `Base::Input` of a block's index.
+#[allow(clippy::large_enum_variant, reason = "it lasts only while compiling")]
 pub(super) enum Home {
     Input(usize),
     Output(usize),
@@ -32,6 +33,7 @@ pub(super) struct Block {
     pub bytes: usize,
 }
 
+#[allow(clippy::large_enum_variant, reason = "most are the large one")]
 pub(super) enum Work {
     Problem(Problem),
     /// With whether a GPU may record it.

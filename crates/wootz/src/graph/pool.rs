@@ -19,9 +19,12 @@ type Queue = (usize, Option<ThreadId>);
 #[derive(Default)]
 pub(super) struct Pool(Mutex<Vec<Lease>>);
 
+/// None if the device could not record the program.
+type Recorded = (Weak<Program>, Option<Box<dyn Recording>>);
+
 pub(super) struct Lease {
-    /// Each holds the addresses of this arena. None if the device could not record it.
-    recordings: Vec<(Weak<Program>, Option<Box<dyn Recording>>)>,
+    /// Each holds the addresses of this arena.
+    recordings: Vec<Recorded>,
     buffer: Buffer,
     queue: Queue,
 }
@@ -67,8 +70,8 @@ impl Lease {
         memory: &Memory<'_>,
         stream: &Stream,
     ) -> Result<()> {
-        // SAFETY: the caller's promise is passed on.
         let mut each = |raw: &wootz_core::Stream| {
+            // SAFETY: the caller's promise is passed on.
             program.kernels.iter().try_for_each(|kernel| unsafe { memory.queue(kernel, raw) })
         };
         if stream.device.is_host() {

@@ -50,8 +50,11 @@ fn operands_may_be_on_the_host_in_any_layout(rig: &Rig) {
 fn threads_share_a_plan(rig: &Rig) {
     let plan = centred().compile(&rig.device, &Options::new()).unwrap();
     let work = |thread: usize| {
-        let stream =
-            if thread % 2 == 0 { Stream::new(&rig.device).unwrap() } else { rig.stream().clone() };
+        let stream = if thread.is_multiple_of(2) {
+            Stream::new(&rig.device).unwrap()
+        } else {
+            rig.stream().clone()
+        };
         let values = Vec::from_iter((0..20).map(|turn| (thread * 100 + turn) as f64));
         let run = |&value: &f64| {
             plan.run(&stream, &[Array::filled(F32, &[2, 3], value).upload(&stream).view()]).unwrap()
