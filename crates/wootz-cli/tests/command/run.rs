@@ -34,7 +34,7 @@ fn the_profile_the_explanation_and_the_picture_show_what_was_fused() {
     assert!(run("--profile").contains("matmul + relu [2, 2]: p, y"));
     assert!(run("--explain --dot plan.dot").contains("kernels: 2"));
     assert!(sandbox.read("plan.dot").starts_with(b"digraph"));
-    assert!(run("--explain --knob wootz.fuse=0").contains("kernels: 3"));
+    assert!(run("--explain --knob wootz.fuse=0").contains("2. relu [2, 2]"));
 }
 
 #[test]
