@@ -28,6 +28,8 @@ MISMATCHES = {
     "test_bernoulli_double_expanded": DRAWN,
     "test_bernoulli_seed_expanded": DRAWN,
 }
+ROUNDED = "tensor cores take the attention's weights in float16, which moves a last place"
+ON_CUDA = {"test_attention_4d_fp16": ROUNDED, "test_attention_4d_causal_fp16": ROUNDED}
 
 
 def array(given):
@@ -79,7 +81,7 @@ def test_each_case_passes_or_is_refused_by_name(cases, device, capsys):
         by_kind[kind][case.name] = reason
     with capsys.disabled():
         print(f"\nonnx {onnx.__version__} on {device}:", {k: len(v) for k, v in by_kind.items()})
-    mismatched = by_kind["mismatched"]
-    assert {name: mismatched[name] for name in mismatched.keys() - MISMATCHES.keys()} == {}
-    assert len(MISMATCHES) <= 10
+    mismatched, listed = by_kind["mismatched"], MISMATCHES | (ON_CUDA if device == "CUDA" else {})
+    assert {name: mismatched[name] for name in mismatched.keys() - listed.keys()} == {}
+    assert len(listed) <= 10
     assert len(by_kind["passed"]) >= FEWEST_PASSES

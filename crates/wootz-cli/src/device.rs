@@ -11,7 +11,7 @@ use crate::error::{Result, bad_input};
 use crate::plural::counted;
 
 /// The options of every command that uses a device.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Placement {
     /// cpu, cuda:N or hip:N [default: the first GPU, or else the CPU]
     #[arg(long)]
@@ -45,6 +45,10 @@ pub fn precisions() -> impl TypedValueParser<Value = Precision> {
 }
 
 impl Placement {
+    pub fn is_given(&self) -> bool {
+        self.device.is_some() || self.threads.is_some()
+    }
+
     pub fn open_device(&self) -> Result<Device> {
         let named = self.device.as_deref().map(str::parse::<Device>).transpose()?;
         match (named, self.threads) {
@@ -59,6 +63,10 @@ impl Placement {
 }
 
 impl Planning {
+    pub fn on(placement: Placement) -> Self {
+        Self { placement, precision: Precision::Full, tune: false, tuning_file: None }
+    }
+
     pub fn apply_to(&self, operation: Operation) -> Operation {
         let operation = operation.precision(self.precision).tune(self.tune);
         self.tuning_file.iter().fold(operation, Operation::tuning_file)

@@ -8,6 +8,8 @@ mod measure;
 mod npy;
 mod plural;
 mod progress;
+mod replay;
+mod text_file;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -32,6 +34,12 @@ enum Command {
     Bench(bench::Options),
     /// Show which kernels an expression would use, and why
     Explain(explain::Options),
+    /// Verify and time a test configuration of hipTensor
+    Hiptensor(replay::hiptensor::Options),
+    /// Verify and time MIOpenDriver's command lines
+    Miopen(replay::miopen::Options),
+    /// Verify and time benchdnn's problems
+    Benchdnn(replay::benchdnn::Options),
     /// List the devices, drivers and compilers found, and verify a device on request
     Doctor(doctor::Options),
     /// Show, clear or fill the cache of GPU kernels and tuning results
@@ -50,7 +58,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let command = Command::parse();
+    let arguments = replay::arrange(std::env::args_os().collect(), &Command::command());
+    let command = Command::parse_from(arguments);
     match run(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is_closed_pipe() => ExitCode::SUCCESS,
@@ -69,6 +78,9 @@ fn run(command: Command) -> Result<()> {
         Command::Run(options) => run_model::run(&options),
         Command::Bench(options) => bench::run(&options),
         Command::Explain(options) => explain::run(&options),
+        Command::Hiptensor(options) => replay::hiptensor::run(&options),
+        Command::Miopen(options) => replay::miopen::run(&options),
+        Command::Benchdnn(options) => replay::benchdnn::run(&options),
         Command::Doctor(options) => doctor::run(&options),
         Command::Cache(options) => cache::run(&options),
         Command::Headers { folder } => {

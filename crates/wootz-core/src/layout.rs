@@ -57,6 +57,12 @@ impl Layout {
         Self::packed(shape, 0..shape.len())
     }
 
+    /// Packed, with the axes in this order, which lists each once.
+    #[doc(hidden)]
+    pub fn in_order(shape: &[usize], slowest_first: &[usize]) -> Result<Self> {
+        Self::packed(shape, slowest_first.iter().rev().copied())
+    }
+
     fn packed(shape: &[usize], fastest_first: impl Iterator<Item = usize>) -> Result<Self> {
         check_shape(shape)?;
         let mut strides = SmallVec::from_elem(0, shape.len());

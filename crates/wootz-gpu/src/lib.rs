@@ -24,7 +24,7 @@ pub use compiler::{CacheUsage, KernelCache, add_compiler_folder, publish};
 pub use custom::CustomKernel;
 pub use diagnose::{Finding, diagnose};
 pub use kernel::HEADERS;
-pub use runtime::cuda::cuda_device_count;
+pub use runtime::cuda::{cuda_device_count, cuda_device_of};
 #[cfg(feature = "emulator")]
 pub use runtime::emulator::{EmulatedKernel, EmulatorOptions};
-pub use runtime::hip::hip_device_count;
+pub use runtime::hip::{hip_device_count, hip_device_of, hip_runtime_version};

@@ -79,9 +79,13 @@ impl Plan {
     pub fn new(
         selection: Selection,
         rank: usize,
-        (recipe, estimated_cycles): Priced,
+        (mut recipe, estimated_cycles): Priced,
         functions: Vec<Arc<dyn Function>>,
     ) -> Self {
+        // The text would be most of a cached plan's memory, and each new page of that costs a fault.
+        for launch in &mut recipe.launches {
+            launch.kernel = Kernel { source: String::new(), ..*launch.kernel }.into();
+        }
         Self { selection, rank, recipe, estimated_cycles, functions }
     }
 }

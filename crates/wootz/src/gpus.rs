@@ -1,15 +1,17 @@
 //! Each vendor's GPUs, opened once and kept, because they hold the loaded kernels.
 
 use std::collections::btree_map::{BTreeMap, Entry};
+use std::ffi::c_void;
 use std::sync::{Mutex, PoisonError};
 
-use crate::{Device, Error, Result};
+use crate::{Device, DeviceKind, Error, Result};
 
 pub(crate) static CUDA: Vendor = Vendor {
     name: "cuda",
     #[cfg(feature = "cuda")]
     driver: Some(Driver {
         count: wootz_gpu::cuda_device_count,
+        device_of: wootz_gpu::cuda_device_of,
         open: |ordinal| ready(wootz_gpu::Gpu::cuda(ordinal)?),
     }),
     #[cfg(not(feature = "cuda"))]
@@ -22,6 +24,7 @@ pub(crate) static HIP: Vendor = Vendor {
     #[cfg(feature = "hip")]
     driver: Some(Driver {
         count: wootz_gpu::hip_device_count,
+        device_of: wootz_gpu::hip_device_of,
         open: |ordinal| ready(wootz_gpu::Gpu::hip(ordinal)?),
     }),
     #[cfg(not(feature = "hip"))]
@@ -35,8 +38,17 @@ fn ready(gpu: wootz_gpu::Gpu) -> Result<Device> {
     Ok(Device::from_gpu(gpu))
 }
 
+/// The GPU that some memory belongs to or, with no pointer, that is current on this thread.
+pub fn gpu_of(pointer: Option<*const c_void>) -> Option<(DeviceKind, usize)> {
+    let vendors = [(DeviceKind::Cuda, &CUDA), (DeviceKind::Hip, &HIP)];
+    vendors
+        .into_iter()
+        .find_map(|(kind, one)| Some((kind, (one.driver.as_ref()?.device_of)(pointer)?)))
+}
+
 struct Driver {
     count: fn() -> Result<usize>,
+    device_of: fn(Option<*const c_void>) -> Option<usize>,
     open: fn(usize) -> Result<Device>,
 }
 

@@ -52,7 +52,7 @@ pub mod nn;
 #[cfg(feature = "onnx")]
 pub mod onnx;
 mod operands;
-#[cfg(feature = "graph")]
+#[cfg(feature = "tensor")]
 mod output_file;
 mod owned;
 mod promotion;
@@ -83,10 +83,14 @@ pub use workspace::Workspace;
 /// What wootz's own front doors need beyond the public interface. May change in any release.
 #[doc(hidden)]
 pub mod internal {
-    #[cfg(feature = "graph")]
+    pub use crate::gpus::gpu_of;
+    #[cfg(feature = "tensor")]
     pub use crate::output_file::{OutputFile, in_file};
+    pub use crate::spec::ALLOCATION_ALIGNMENT;
     #[cfg(feature = "tensor")]
     pub use crate::tensor::TuningFile;
     #[cfg(any(feature = "cuda", feature = "hip"))]
-    pub use wootz_gpu::{CacheUsage, Finding, Gpu, KernelCache, add_compiler_folder, diagnose};
+    pub use wootz_gpu::{
+        CacheUsage, Finding, Gpu, KernelCache, add_compiler_folder, diagnose, hip_runtime_version,
+    };
 }

@@ -7,7 +7,7 @@ use wootz_core::{DeviceInfo, invalid};
 use crate::{DType, DeviceKind, Layout, Result};
 
 /// The alignment of every tensor and workspace that wootz allocates, in bytes.
-pub(crate) const ALLOCATION_ALIGNMENT: usize = 64;
+pub const ALLOCATION_ALIGNMENT: usize = 64;
 
 /// A tensor's element type, layout and alignment, without its elements.
 ///

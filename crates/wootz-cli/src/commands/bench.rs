@@ -25,5 +25,5 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let device = options.planning.placement.open_device()?;
     let cases = options.selection.cases(device.kind(), options.planning.precision)?;
-    measure::run(&device, &options.planning, &cases, &options.report)
+    measure::run(&device, &options.planning, &cases, &options.report, &mut |_, _| Ok(()))
 }

@@ -130,6 +130,7 @@ fn compile(options: &Warming, device: &Device, case: &Case) -> wootz::Result<()>
                 candidates(device, &Problem::Tensor(problem.clone()), chosen, every).map(drop)
             })
         }
+        Work::Stated(..) => unreachable!("only the replay commands state cases"),
         Work::Named(workload) => {
             candidates(device, &workload.problem(case.dtype)?, PlanOptions::default(), every)
                 .map(drop)

@@ -36,6 +36,7 @@ pub fn run(options: &Options) -> Result<()> {
         Work::Tensor(work) => work
             .plan(&device, case.dtype, |operation| options.planning.apply_to(operation))?
             .to_string(),
+        Work::Stated(..) => unreachable!("only the replay commands state cases"),
         Work::Named(workload) => {
             let plan =
                 device.backend().plan(&workload.problem(case.dtype)?, &PlanOptions::default())?;

@@ -4,12 +4,13 @@ use wootz::{DType, Device, Operation, Plan, Spec};
 use wootz_core::{Executable, PlanOptions, Problem};
 use wootz_reference::workload::Workload;
 
+use super::steps::{Pace, Step};
 use crate::error::{Result, bad_input};
 
 /// What a good allocator gives, and the most that a plan can use.
 const ALIGNMENT: usize = 64;
 
-/// An operation on packed row-major inputs of one type.
+/// An operation on packed row-major inputs of one type, unless its steps are stated in full.
 #[derive(Clone)]
 pub struct Case {
     pub name: String,
@@ -25,6 +26,7 @@ pub struct Case {
 pub enum Work {
     Tensor(TensorWork),
     Named(Workload),
+    Stated(Vec<Step>, Pace),
 }
 
 #[derive(Clone, PartialEq)]
@@ -120,6 +122,24 @@ impl Case {
             extents: pairs.join(","),
             dtype,
         })
+    }
+
+    /// `details` are in its source's own words.
+    pub fn stated(
+        name: String,
+        kind: &str,
+        details: String,
+        dtype: DType,
+        steps: Vec<Step>,
+        pace: Pace,
+    ) -> Self {
+        Self {
+            name,
+            expression: kind.into(),
+            extents: details,
+            dtype,
+            work: Work::Stated(steps, pace),
+        }
     }
 
     pub fn named(self, name: &str) -> Self {

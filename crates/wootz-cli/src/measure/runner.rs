@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use wootz::{DType, Device, Precision};
-use wootz_core::{PlanOptions, Roofline};
+use wootz_core::{PlanOptions, Problem, Roofline};
 use wootz_reference::workload::Workload;
 
 use super::case::{Case, TensorWork, Work};
+use super::steps::{self, Pace, Step};
 use super::verifier::{Rejection, Verified};
 use crate::device::Planning;
 
@@ -19,6 +20,7 @@ const STEP_TIME: Duration = Duration::from_millis(150);
 const FEWEST_SAMPLES: usize = 3;
 
 /// One run of a case; for a plan of several steps, the sums over them.
+#[derive(Clone)]
 pub struct Measurement {
     pub seconds: f64,
     /// When tuning, the time with the cost model's own choices.
@@ -60,18 +62,62 @@ pub struct Runner<'a> {
     device: &'a Device,
     planning: &'a Planning,
     ceilings: HashMap<DType, Roofline>,
+    /// Crossed lists state the same steps many times.
+    stated: HashMap<(Vec<Step>, Pace), Measurement>,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(device: &'a Device, planning: &'a Planning) -> Self {
-        Self { device, planning, ceilings: HashMap::new() }
+        Self { device, planning, ceilings: HashMap::new(), stated: HashMap::new() }
     }
 
     pub fn run(&mut self, case: &Case) -> Outcome {
         match &case.work {
             Work::Tensor(work) => self.run_tensor(work, case.dtype),
             Work::Named(workload) => self.run_workload(workload, case.dtype),
+            Work::Stated(steps, pace) => self.run_stated((steps.clone(), *pace), case.dtype),
         }
+    }
+
+    fn run_stated(&mut self, work: (Vec<Step>, Pace), dtype: DType) -> Outcome {
+        if let Some(known) = self.stated.get(&work) {
+            return Ok(known.clone());
+        }
+        let (problems, pace) = (steps::problems(&work.0, self.device)?, work.1);
+        let ceilings = self.ceilings(dtype)?;
+        let [mut seconds, mut operations, mut bytes, mut roofline_seconds] = [0.0; 4];
+        for (problem, options, count) in &problems {
+            let mut verified = Verified::stated(self.device, problem, options, pace.verifies)?;
+            if pace.untimed_runs > 0 {
+                verified.time(0, pace.untimed_runs)?;
+            }
+            let time = verified.time(0, pace.timed_runs)?.max(Duration::from_nanos(1));
+            let (own_operations, own_bytes) = match problem {
+                Problem::Tensor(problem) => (problem.operations(), problem.bytes() as f64),
+                Problem::Nn(problem) => {
+                    (wootz_reference::nn::operations(problem), problem.bytes() as f64)
+                }
+                Problem::Array(_) => (0.0, 0.0),
+            };
+            let least = f64::max(
+                own_operations / ceilings.operations_per_second,
+                own_bytes / ceilings.bytes_per_second,
+            );
+            let count = *count as f64;
+            seconds += count * time.as_secs_f64();
+            operations += count * own_operations;
+            bytes += count * own_bytes;
+            roofline_seconds += count * least;
+        }
+        let measured = Measurement {
+            seconds,
+            default_seconds: None,
+            operations,
+            bytes,
+            roofline_seconds,
+            ceilings,
+        };
+        Ok(self.stated.entry(work).or_insert(measured).clone())
     }
 
     fn run_workload(&mut self, workload: &Workload, dtype: DType) -> Outcome {

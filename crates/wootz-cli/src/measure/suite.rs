@@ -5,22 +5,17 @@ use std::path::Path;
 use wootz::DType;
 
 use super::Case;
-use crate::error::{Result, bad_input, in_file};
+use crate::error::{Result, bad_input};
 
 /// The header tells which one a file uses.
 const SEPARATORS: [u8; 5] = *b"\t;,| ";
 const COLUMNS: [&str; 6] = ["name", "einsum", "extents", "algorithm", "settings", "dtype"];
 
 pub fn read(path: &Path) -> Result<Vec<Case>> {
-    let bytes = std::fs::read(path).map_err(in_file(path))?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    let cases =
-        if malformed { Err(bad_input!("it is not text; save it as UTF-8")) } else { parse(&text) };
-    cases.map_err(|error| bad_input!("{}: {error}", path.display()))
+    parse(&crate::text_file::read(path)?).map_err(|error| bad_input!("{}: {error}", path.display()))
 }
 
 fn parse(text: &str) -> Result<Vec<Case>> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut lines = text.lines().enumerate();
     // Anything above the header is a title.
     let header = lines.find_map(|(_, line)| Header::parse(line)).ok_or_else(|| {

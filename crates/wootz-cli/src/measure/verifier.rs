@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use wootz::{DType, Device};
 use wootz_core::tensor::TensorProblem;
-use wootz_core::{Executable, PlanOptions, Problem};
+use wootz_core::{Executable, PlanOptions, Problem, invalid};
 use wootz_reference::workload::{self, Workload};
-use wootz_reference::{Failure, Trial};
+use wootz_reference::{Failure, Trial, nn};
 
 use super::candidates;
 
@@ -14,17 +14,14 @@ use super::candidates;
 const SEED: u64 = 1;
 
 /// Why a case has no measurement.
+#[derive(Debug, thiserror::Error)]
 pub enum Rejection {
     /// It ran and was wrong.
+    #[error("{0}")]
     Failed(String),
     /// It could not run: it is malformed, say, or too large for the memory.
-    Skipped(wootz::Error),
-}
-
-impl From<wootz::Error> for Rejection {
-    fn from(error: wootz::Error) -> Self {
-        Self::Skipped(error)
-    }
+    #[error(transparent)]
+    Skipped(#[from] wootz::Error),
 }
 
 impl From<Failure> for Rejection {
@@ -57,6 +54,35 @@ impl<'a> Verified<'a> {
         // SAFETY: this back end has just planned this problem.
         candidates.iter().try_for_each(|candidate| unsafe { trial.verify(&**candidate) })?;
         Ok(Self { operands: Operands::Tensor(trial.into()), candidates })
+    }
+
+    /// One of a stated case's problems. Its user may have asked for no verification.
+    pub fn stated(
+        device: &'a Device,
+        problem: &'a Problem,
+        options: &PlanOptions,
+        verifies: bool,
+    ) -> Result<Self, Rejection> {
+        let backend = &**device.backend();
+        let plan = backend.plan(problem, options)?;
+        let mut operands = match problem {
+            Problem::Tensor(problem) => {
+                Operands::Tensor(Trial::new(backend, problem, SEED)?.into())
+            }
+            Problem::Nn(problem) => {
+                Operands::Named(workload::Trial::Layer(nn::Trial::new(backend, problem)?.into()))
+            }
+            Problem::Array(problem) => return Err(invalid!("{problem} cannot be replayed").into()),
+        };
+        // SAFETY: this back end has just planned this problem.
+        unsafe {
+            match &mut operands {
+                _ if !verifies => {}
+                Operands::Tensor(trial) => trial.verify(&*plan)?,
+                Operands::Named(trial) => trial.verify(&*plan)?,
+            }
+        }
+        Ok(Self { operands, candidates: vec![plan] })
     }
 
     /// The device's choice, or `every` candidate. Also returns the bytes that a run moves.

@@ -1,5 +1,7 @@
 //! The bytes of `Params` in nest.cuh.
 
+use std::sync::Arc;
+
 use wootz_core::tensor::{Mode, volume};
 use wootz_core::{Arithmetic, Result, Scalar};
 
@@ -79,7 +81,8 @@ pub(super) enum ScalarSource {
 /// A parameter with gaps for a run's pointers and scalars.
 #[derive(Clone)]
 pub(crate) struct Parameters {
-    template: Vec<u8>,
+    /// Shared among the slabs of a problem.
+    template: Arc<[u8]>,
     /// What comes before `Params`, for a kernel that takes `MappedParams`.
     maps: Vec<Option<TensorMap>>,
     /// The inputs, then the output.
@@ -139,7 +142,13 @@ impl Parameters {
             template.extend(indices.into_iter().flat_map(|index| (index as i32).to_le_bytes()));
         }
         template.resize(length, 0);
-        Self { template, maps: Vec::new(), pointers, scalars, arithmetic: operands.arithmetic }
+        Self {
+            template: template.into(),
+            maps: Vec::new(),
+            pointers,
+            scalars,
+            arithmetic: operands.arithmetic,
+        }
     }
 
     /// Makes this the `MappedParams` of hopper/pipeline.cuh.
@@ -148,7 +157,7 @@ impl Parameters {
         let params = 2 * TENSOR_MAP_BYTES..2 * TENSOR_MAP_BYTES + self.template.len();
         let mut template = vec![0; params.end.next_multiple_of(64)];
         template[params].copy_from_slice(&self.template);
-        self.template = template;
+        self.template = template.into();
     }
 
     /// Every operand that a run gives the address of.

@@ -8,7 +8,9 @@ use wootz_core::{Error, Result};
 
 use super::Runtime;
 use super::device::Device;
-use super::driver::{Call, Calls, Context, Handle, Launch, Status, call, calls};
+use super::driver::{
+    Call, Calls, Context, Handle, Launch, POINTER_DEVICE_ORDINAL, Status, call, calls,
+};
 use crate::KernelCache;
 use crate::compiler::{self, Toolchain};
 use crate::kernel::{TENSOR_MAP_BYTES, TensorMap};
@@ -68,6 +70,7 @@ calls! {
         current_context(*mut Handle),
         set_current_context(Handle),
         context_device(*mut c_int),
+        pointer_attribute(*mut c_int, c_int, u64),
         set_function_attribute(Handle, c_int, c_int),
         launch_with(*const LaunchConfig, Handle, *mut *mut c_void, *mut *mut c_void),
         encode_tensor_map(*mut EncodedMap, c_int, c_uint, u64, *const u64, *const u64, *const u32, *const u32, c_int, c_int, c_int, c_int),
@@ -88,6 +91,7 @@ fn symbol(field: &'static str) -> &'static str {
         "current_context" => "cuCtxGetCurrent",
         "set_current_context" => "cuCtxSetCurrent",
         "context_device" => "cuCtxGetDevice",
+        "pointer_attribute" => "cuPointerGetAttribute",
         "set_function_attribute" => "cuFuncSetAttribute",
         "encode_tensor_map" => "cuTensorMapEncodeTiled",
         "encode_window_map" => "cuTensorMapEncodeIm2col",
@@ -207,6 +211,23 @@ pub fn cuda_device_count() -> Result<usize> {
     // SAFETY: the call writes one number.
     unsafe { call!(driver, driver.own.device_count, &mut count) }?;
     Ok(count as usize)
+}
+
+/// The NVIDIA GPU that some memory belongs to or, with no pointer, that is current on this thread.
+pub fn cuda_device_of(pointer: Option<*const c_void>) -> Option<usize> {
+    let (own, mut ordinal) = (&Driver::get().ok()?.own, 0);
+    // SAFETY: each call writes one number, and the address is only looked up.
+    let status = unsafe {
+        match pointer {
+            Some(at) => (own.pointer_attribute.function)(
+                &mut ordinal,
+                POINTER_DEVICE_ORDINAL,
+                at.addr() as u64,
+            ),
+            None => (own.context_device.function)(&mut ordinal),
+        }
+    };
+    usize::try_from(ordinal).ok().filter(|_| status == 0)
 }
 
 /// The primary context is kept for the life of the process, as CUDA's runtime keeps it.

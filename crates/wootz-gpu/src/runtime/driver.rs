@@ -13,8 +13,9 @@ pub(super) type Handle = usize;
 /// 0 is success.
 pub(super) type Status = c_int;
 
-/// The same number for both vendors.
+// These are the same numbers for both vendors.
 pub(super) const OUT_OF_MEMORY: Status = 2;
+pub(super) const POINTER_DEVICE_ORDINAL: c_int = 9;
 
 /// A library's function, with its name for error messages.
 #[derive(Clone, Copy)]

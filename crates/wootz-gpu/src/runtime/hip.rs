@@ -1,7 +1,7 @@
 //! AMD's HIP runtime, opened at run time. Signatures and constants are those of
 //! `hip_runtime_api.h`, and are the same in ROCm 6 and 7.
 
-use std::ffi::{CStr, c_char, c_int, c_uint};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -10,7 +10,7 @@ use wootz_core::{Error, Result};
 
 use super::Runtime;
 use super::device::Device;
-use super::driver::{Call, Calls, Context, Handle, Status, call, calls};
+use super::driver::{Call, Calls, Context, Handle, POINTER_DEVICE_ORDINAL, Status, call, calls};
 use crate::KernelCache;
 use crate::compiler::rocm::{self, Places};
 use crate::compiler::{Driver, Toolchain, open_library};
@@ -47,6 +47,7 @@ calls! {
         device_attribute(*mut c_int, c_int, c_int),
         current_device(*mut c_int),
         set_current_device(c_int),
+        pointer_attribute(*mut c_int, c_int, *const c_void),
     }
 }
 
@@ -60,6 +61,7 @@ fn symbol(field: &'static str) -> &'static str {
         "device_attribute" => "hipDeviceGetAttribute",
         "current_device" => "hipGetDevice",
         "set_current_device" => "hipSetDevice",
+        "pointer_attribute" => "hipPointerGetAttribute",
         "stream_create" => "hipStreamCreateWithFlags",
         "stream_destroy" => "hipStreamDestroy",
         "stream_synchronize" => "hipStreamSynchronize",
@@ -234,6 +236,28 @@ pub fn hip_device_count() -> Result<usize> {
         Err(_) if status == NO_DEVICE => Ok(0),
         outcome => outcome.map(|()| count as usize),
     }
+}
+
+/// The AMD GPU that some memory belongs to or, with no pointer, that is current on this thread.
+pub fn hip_device_of(pointer: Option<*const c_void>) -> Option<usize> {
+    let (hip, mut ordinal) = (Hip::get().ok()?, 0);
+    // SAFETY: each call writes one number, and the address is only looked up.
+    let outcome = unsafe {
+        match pointer {
+            Some(at) => {
+                call!(hip, hip.own.pointer_attribute, &mut ordinal, POINTER_DEVICE_ORDINAL, at)
+            }
+            None => call!(hip, hip.own.current_device, &mut ordinal),
+        }
+    };
+    outcome.ok().and_then(|()| usize::try_from(ordinal).ok())
+}
+
+/// As the HIP runtime gives it, if there is one.
+pub fn hip_runtime_version() -> Option<i32> {
+    let (hip, mut version) = (Hip::get().ok()?, 0);
+    // SAFETY: the call writes one number.
+    unsafe { call!(hip, hip.own.version, &mut version) }.ok().map(|()| version)
 }
 
 pub(crate) fn open(ordinal: usize) -> Result<Arc<dyn Runtime>> {

@@ -53,6 +53,12 @@ impl Plan {
         specs.map(Spec::element_bytes).fold(0, usize::saturating_add)
     }
 
+    /// The problems that it is made of, for tools that verify and time them.
+    #[doc(hidden)]
+    pub fn steps(&self) -> impl ExactSizeIterator<Item = &Problem> {
+        self.program.steps.iter().map(|step| &step.lowered.problem)
+    }
+
     /// This plan with another [`Operation::seed`].
     #[must_use]
     pub fn seed(&self, seed: u64, offset: u64) -> Self {

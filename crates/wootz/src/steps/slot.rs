@@ -51,6 +51,7 @@ impl Slot {
     }
 
     /// One mode that visits the same elements in the same order.
+    #[cfg(feature = "array")]
     pub fn fuse(&self, modes: &[(usize, isize)]) -> Option<(usize, isize)> {
         if self.layout.is_empty() {
             return Some((modes.iter().map(|&(extent, _)| extent).product(), 1));

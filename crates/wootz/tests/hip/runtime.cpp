@@ -253,6 +253,16 @@ hipError_t hipMalloc(void** pointer, size_t bytes) {
     return blocks[static_cast<char*>(*pointer)] = {current, bytes}, hipSuccess;
 }
 
+hipError_t hipPointerGetAttribute(void* value, int attribute, void* pointer) {
+    ENTER();
+    REQUIRE(attribute == 9, hipErrorInvalidValue);
+    char* address = static_cast<char*>(pointer);
+    for (auto& [start, block] : blocks) {
+        if (start <= address && address < start + block.bytes) return *static_cast<int*>(value) = block.device, hipSuccess;
+    }
+    return last_error = hipErrorInvalidValue;
+}
+
 // The bytes are never given back, so that a late kernel reads garbage and harms nothing.
 hipError_t hipFree(void* pointer) {
     ENTER();

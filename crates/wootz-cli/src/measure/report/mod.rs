@@ -17,7 +17,7 @@ use crate::device::{Planning, describe};
 use crate::error::{Error, Result};
 use wootz::internal::OutputFile;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Report")]
 pub struct ReportOptions {
     /// Print JSON instead of a table
@@ -29,6 +29,15 @@ pub struct ReportOptions {
     /// Also draw the roofline, with each case on it
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
+    /// The results whose rows the table leaves out.
+    #[arg(skip)]
+    pub omitted: Vec<&'static str>,
+}
+
+impl ReportOptions {
+    pub fn is_table(&self) -> bool {
+        !self.json && !self.csv
+    }
 }
 
 struct Record<'a> {
@@ -47,10 +56,7 @@ impl Record<'_> {
 
     /// Why it did not pass.
     fn reason(&self) -> Option<String> {
-        self.outcome.as_ref().err().map(|rejection| match rejection {
-            Rejection::Failed(reason) => reason.clone(),
-            Rejection::Skipped(error) => error.to_string(),
-        })
+        self.outcome.as_ref().err().map(Rejection::to_string)
     }
 }
 
@@ -83,15 +89,15 @@ impl<'a> Reporter<'a> {
         Ok(reporter)
     }
 
-    pub fn add(&mut self, case: &'a Case, outcome: Outcome) -> Result<()> {
+    pub fn add(&mut self, case: &'a Case, outcome: Outcome) -> Result<&Outcome> {
         let record = Record { case, outcome };
         if self.options.csv {
             io::stdout().write_all(&data::csv_row(&record))?;
-        } else if !self.options.json {
+        } else if !self.options.json && !self.options.omitted.contains(&record.result()) {
             writeln!(io::stdout(), "{}", self.table.row(&record))?;
         }
         self.records.push(record);
-        Ok(())
+        Ok(&self.records[self.records.len() - 1].outcome)
     }
 
     /// An error, with every reason, unless all cases passed.

@@ -112,7 +112,12 @@ impl TuningFile {
 
     /// How many winners it has, of any version.
     pub fn entry_count(&self) -> usize {
-        self.lines().filter(|line| line.starts_with(MARK)).count()
+        self.entries().count()
+    }
+
+    /// Their lines.
+    pub fn entries(&self) -> impl Iterator<Item = &str> {
+        self.lines().filter(|line| line.starts_with(MARK))
     }
 
     fn lines(&self) -> impl DoubleEndedIterator<Item = &str> {

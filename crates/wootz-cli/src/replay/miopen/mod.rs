@@ -1,0 +1,158 @@
+//! `wootz miopen`, which also answers to the name `MIOpenDriver`.
+
+mod convolution;
+mod flags;
+mod others;
+mod recurrent;
+mod statistics;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use wootz::DType;
+
+use self::flags::{Flags, Table};
+use super::layers::or_refused;
+use super::{Replay, check_count, place};
+use crate::error::{Result, bad_input};
+use crate::measure::{Case, Pace, Step};
+
+pub const DRIVER: &str = "MIOpenDriver";
+
+/// A pass by its name, and its steps or why it cannot run.
+type Passes = Vec<(&'static str, wootz::Result<Vec<Step>>)>;
+type Command = (&'static str, Table, fn(&Flags<'_>, DType) -> Result<Passes>);
+
+const COMMANDS: [Command; 8] = [
+    ("conv", convolution::FLAGS, convolution::passes),
+    ("pool", others::POOL, others::pool),
+    ("bnorm", others::BATCH_NORM, others::batch_norm),
+    ("activ", others::ACTIVATION, others::activation),
+    ("softmax", others::SOFTMAX, others::softmax),
+    ("lrn", others::RESPONSE_NORM, others::response_norm),
+    ("gemm", others::PRODUCT, others::product),
+    ("rnn", recurrent::FLAGS, recurrent::passes),
+];
+const SUFFIXES: [(&str, DType); 4] =
+    [("", DType::F32), ("fp16", DType::F16), ("bfp16", DType::Bf16), ("int8", DType::I8)];
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  wootz miopen convfp16 -n 32 -c 64 -H 56 -W 56 -k 64 -y 3 -x 3 -p 1 -q 1 -F 1 -t 1
+  wootz miopen --batch training.log")]
+pub struct Options {
+    /// A file of MIOpenDriver's command lines, such as a log with MIOPEN_ENABLE_LOGGING_CMD=1
+    #[arg(long, value_name = "FILE", conflicts_with = "arguments")]
+    batch: Vec<PathBuf>,
+    #[command(flatten)]
+    replay: Replay,
+    /// conv, pool, bnorm, activ, softmax, lrn, gemm or rnn, perhaps with fp16, bfp16 or int8 joined
+    /// on, and then its flags. No -- is needed before them
+    #[arg(last = true, required_unless_present = "batch")]
+    arguments: Vec<String>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let (replay, words) =
+        (&options.replay, Vec::from_iter(options.arguments.iter().map(String::as_str)));
+    let (mut cases, mut shape) = (Vec::new(), None);
+    if let [name, arguments @ ..] = &words[..] {
+        let ((kind, table, _), _) = command(name).ok_or_else(|| bad_input!("{}", unknown(name)))?;
+        cases = cases_of(name, name, arguments)?;
+        if kind == "conv" && replay.report.is_table() {
+            shape = Some(convolution::Shape::of(&Flags::parse(table, arguments)?)?);
+        }
+    }
+    for path in &options.batch {
+        cases.extend(batch(path)?);
+    }
+    replay.run(&replay.placement.open_device()?, &cases, &replay.report, &mut |at, outcome| {
+        let lines = shape.as_ref().map(|shape| statistics::lines(shape, &cases[at], outcome));
+        Ok(io::stdout().write_all(lines.unwrap_or_default().as_bytes())?)
+    })
+}
+
+fn command(word: &str) -> Option<(Command, DType)> {
+    let word = word.to_ascii_lowercase();
+    COMMANDS.into_iter().find_map(|command| {
+        let suffix = word.strip_prefix(command.0)?;
+        Some((command, SUFFIXES.iter().find(|one| one.0 == suffix)?.1))
+    })
+}
+
+fn unknown(word: &str) -> String {
+    format!("unknown command {word:?}; there are {}", COMMANDS.map(|one| one.0).join(", "))
+}
+
+/// One for each pass.
+fn cases_of(name: &str, word: &str, arguments: &[&str]) -> Result<Vec<Case>> {
+    let Some(((kind, table, passes), dtype)) = command(word) else {
+        // A log may hold others, and the rest of it is still worth running.
+        let (steps, pace) = (
+            vec![Step::Refused(unknown(word))],
+            Pace { verifies: true, untimed_runs: 0, timed_runs: 1 },
+        );
+        return Ok(vec![Case::stated(
+            name.into(),
+            "unknown",
+            arguments.join(" "),
+            DType::F32,
+            steps,
+            pace,
+        )]);
+    };
+    let flags = Flags::parse(table, arguments)?;
+    let pace = Pace {
+        verifies: flags.switch("verify")?,
+        untimed_runs: 1,
+        timed_runs: flags.number::<u32>("iter")?.max(1),
+    };
+    let case = |(pass, steps)| {
+        Case::stated(
+            name.into(),
+            &format!("{kind} {pass}"),
+            arguments.join(" "),
+            dtype,
+            or_refused(steps),
+            pace,
+        )
+    };
+    Ok(passes(&flags, dtype)?.into_iter().map(case).collect())
+}
+
+/// A line counts from the driver's name on, or if it starts with a command. A log's other lines do not.
+fn batch(path: &Path) -> Result<Vec<Case>> {
+    let (text, mut cases) = (crate::text_file::read(path)?, Vec::new());
+    let (mut words, mut first_line) = (Vec::new(), 1);
+    for (line, text) in (1..).zip(text.lines().chain([""])) {
+        words.extend(
+            text.trim_end()
+                .trim_end_matches('\\')
+                .split_whitespace()
+                .take_while(|word| !word.starts_with('#')),
+        );
+        if text.trim_end().ends_with('\\') {
+            continue;
+        }
+        let is_driver = |word: &&str| {
+            word.trim_end_matches(".exe")
+                .to_ascii_lowercase()
+                .ends_with(&DRIVER.to_ascii_lowercase())
+        };
+        let start = words.iter().position(is_driver).map(|at| at + 1);
+        let start = start.or(words.first().and_then(|word| command(word)).map(|_| 0));
+        if let Some([word, arguments @ ..]) = start.map(|at| &words[at..]) {
+            let own = cases_of(&place(path, first_line), word, arguments);
+            cases.extend(
+                own.map_err(|error| bad_input!("{}: line {first_line}: {error}", path.display()))?,
+            );
+            check_count(cases.len())?;
+        }
+        (words, first_line) = (Vec::new(), line + 1);
+    }
+    if cases.is_empty() {
+        return Err(bad_input!("{}: no line is a command of {DRIVER}", path.display()));
+    }
+    Ok(cases)
+}
