@@ -4,6 +4,7 @@ Usage: python bench/gpu_costs.py. Needs PyTorch, which holds the data.
 """
 
 import importlib
+import math
 import multiprocessing
 import os
 import statistics
@@ -61,17 +62,24 @@ def report_first_calls(cases: list[Case]) -> None:
 
 def report_planning(cases: list[Case]) -> None:
     for dtype in ("float32", "bfloat16"):
-        medians = {}
-        for case in cases:
-            inputs, seconds = operands(case, dtype), []
-            for turn in range(6):
-                # Other letters make the problem new to the cache of plans, but not its kernels.
-                rotated = ascii_letters[turn:] + ascii_letters[:turn]
-                renamed = case.subscripts.translate(str.maketrans(ascii_letters, rotated))
-                started = time.perf_counter()
-                wootz.plan(renamed, *inputs)
-                seconds.append(time.perf_counter() - started)
-            medians[case.name] = statistics.median(seconds[1:]) * 1e6
+        # Planning reads no element, so all the operands can share their memory.
+        shapes = {case.name: [case.shape(letters) for letters in case.inputs] for case in cases}
+        most = max(math.prod(shape) for own in shapes.values() for shape in own)
+        memory = torch.empty(most, dtype=getattr(torch, dtype), device="cuda")
+        inputs = {
+            name: [memory[: math.prod(shape)].view(shape) for shape in own]
+            for name, own in shapes.items()
+        }
+        seconds: dict[str, list[float]] = {case.name: [] for case in cases}
+        # The first round loads the kernels. In the others, each plan follows one of another kind.
+        for turn in range(6):
+            # Other letters make the problem new to the cache of plans, but not its kernels.
+            renaming = str.maketrans(ascii_letters, ascii_letters[turn:] + ascii_letters[:turn])
+            for case in cases:
+                renamed, started = case.subscripts.translate(renaming), time.perf_counter()
+                wootz.plan(renamed, *inputs[case.name])
+                seconds[case.name].append(time.perf_counter() - started)
+        medians = {name: statistics.median(own[1:]) * 1e6 for name, own in seconds.items()}
         worst = max(medians, key=medians.__getitem__)
         typical = statistics.median(medians.values())
         print(f"planning, {dtype}: median {typical:.0f} us, worst {medians[worst]:.0f} ({worst})")

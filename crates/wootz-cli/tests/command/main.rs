@@ -5,6 +5,7 @@ mod cache;
 mod doctor;
 mod einsum;
 mod other;
+mod replay;
 mod run;
 
 use std::path::PathBuf;
