@@ -33,7 +33,7 @@ static wootz_operation *named(const char *name, const char *attributes = nullptr
 
 static void strides_scalars_and_layers() {
     Floats x = {1, 2, 3, 4}, w = {10, 1}, y = {1, 1, 1, 1};
-    const size_t row[] = {1, 1, 4}, taps[] = {1, 1, 2}, absurd[] = {size_t(1) << 60};
+    const size_t row[] = {1, 1, 4}, taps[] = {1, 1, 2}, absurd[] = {size_t(1) << 50};
     const ptrdiff_t backwards[] = {0, 0, -1};
     wootz_view inputs[] = {{&x[3], WOOTZ_F32, 3, row, backwards, 0}, {w.data(), WOOTZ_F32, 3, taps, nullptr, 0}};
     wootz_view output = {y.data(), WOOTZ_F32, 3, row, nullptr, 0};
