@@ -131,7 +131,9 @@ mod tests {
             "name,einsum,extents\n# a comment\nmm,\"ik,kj->ij\",\"i=2,j=3,k=4\"\nname,einsum,extents",
             "name  einsum     extents\nmm    ik,kj->ij  i=2,j=3,k=4",
         ] {
-            let cases = parse(text).unwrap();
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, text).unwrap();
+            let cases = read(file.path()).unwrap();
             let read: Vec<_> =
                 cases.iter().map(|one| [&*one.name, &one.expression, &one.extents]).collect();
             assert_eq!(read, [["mm", "ik,kj->ij", "i=2,j=3,k=4"]], "{text:?}");
