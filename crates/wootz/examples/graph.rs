@@ -1,4 +1,4 @@
-//! Builds a residual block as a graph, and shows that it compiles into one kernel.
+//! Builds a residual block as a graph, and shows its sum and its relu fused into its convolution.
 
 use wootz::graph::{Graph, Op, Options};
 use wootz::{BinaryOp, DType, Device, Spec, UnaryOp, View, nn};
