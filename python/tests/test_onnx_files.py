@@ -1,6 +1,7 @@
 """ONNX files: their external data, and those that are refused."""
 
 import contextlib
+import os
 import re
 
 import numpy as np
@@ -46,6 +47,44 @@ def test_external_data_are_read_once(external):
     refuse(external, 'tensor "b"', "data.bin")
     (external.parent / "data.bin").unlink()
     refuse(external, "data.bin")
+
+
+def wide():
+    text = "(float[n, 300] x) => (float[n, 400] y) { y = MatMul(x, w) }"
+    return parsed(text, w=normal(300, 400))
+
+
+@pytest.fixture(params=["wide.onnx", "data.bin"])
+def weights_file(request, tmp_path):
+    is_external = request.param == "data.bin"
+    onnx.save(
+        wide(), tmp_path / "wide.onnx", save_as_external_data=is_external, location="data.bin"
+    )
+    return tmp_path / request.param
+
+
+def test_large_weights_outlive_their_file(weights_file):
+    os.utime(weights_file, (0, 0))
+    loaded = wootz.onnx.load(weights_file.with_name("wide.onnx"))
+    weights_file.unlink()
+    check(loaded, wide(), {"x": normal(2, 300)})
+
+
+def test_a_file_written_before_the_first_run_is_an_error_and_after_it_is_not(weights_file):
+    os.utime(weights_file, (0, 0))
+    early, late = (wootz.onnx.load(weights_file.with_name("wide.onnx")) for _ in range(2))
+    check(early, wide(), {"x": normal(2, 300)})
+    weights_file.write_bytes(bytes(weights_file.stat().st_size))
+    check(early, wide(), {"x": normal(70, 300)})
+    with pytest.raises(ValueError, match=f"{weights_file.name}.*load the model again"):
+        late.run({"x": normal(2, 300)})
+
+
+def test_a_file_too_new_to_show_a_later_write_is_read_at_once(weights_file):
+    os.utime(weights_file, (2**32, 2**32))
+    loaded = wootz.onnx.load(weights_file.with_name("wide.onnx"))
+    weights_file.write_bytes(b"")
+    check(loaded, wide(), {"x": normal(2, 300)})
 
 
 def test_external_data_stay_inside_the_models_folder(external, tmp_path):

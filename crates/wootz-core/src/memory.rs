@@ -69,10 +69,14 @@ pub trait Allocation: Send + Sync {
 /// Owned memory on some device.
 pub type Buffer = Box<dyn Allocation>;
 
+const LINE_BYTES: usize = 64;
+
 /// Host memory, aligned to a cache line.
+///
+/// It aligns itself within a longer block. Asked for the alignment, glibc wants more room than a
+/// freed block of the same size has, so the heap would grow by each temporary.
 pub struct HostAllocation {
-    pointer: NonNull<u8>,
-    size: usize,
+    block: NonNull<u8>,
     layout: alloc::Layout,
 }
 
@@ -85,27 +89,27 @@ impl HostAllocation {
     /// Fails instead of aborting when there is not enough memory.
     pub fn new(size: usize) -> Result<Self> {
         let out_of_memory = || Error::OutOfMemory { bytes: size, device: "cpu".into() };
-        let layout =
-            alloc::Layout::from_size_align(size.max(1), 64).map_err(|_| out_of_memory())?;
+        let layout = alloc::Layout::array::<u8>(size.saturating_add(LINE_BYTES));
+        let layout = layout.map_err(|_| out_of_memory())?;
         // SAFETY: the layout's size is not zero.
-        let pointer = NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(out_of_memory)?;
-        Ok(Self { pointer, size, layout })
+        let block = NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(out_of_memory)?;
+        Ok(Self { block, layout })
     }
 }
 
 impl Allocation for HostAllocation {
     fn pointer(&self) -> *mut u8 {
-        self.pointer.as_ptr()
+        self.block.as_ptr().map_addr(|start| start.next_multiple_of(LINE_BYTES))
     }
 
     fn size(&self) -> usize {
-        self.size
+        self.layout.size() - LINE_BYTES
     }
 }
 
 impl Drop for HostAllocation {
     fn drop(&mut self) {
         // SAFETY: `new` got this pointer from the global allocator with this layout.
-        unsafe { alloc::dealloc(self.pointer.as_ptr(), self.layout) }
+        unsafe { alloc::dealloc(self.block.as_ptr(), self.layout) }
     }
 }

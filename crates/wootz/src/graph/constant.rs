@@ -28,9 +28,17 @@ struct State {
     forms: Vec<(String, Weak<Tensor>)>,
 }
 
+type Reader = dyn Fn(&Spec) -> Result<Tensor> + Send;
+
 #[allow(clippy::large_enum_variant, reason = "most are the large one")]
 enum Original {
     Held(Arc<Tensor>),
+    /// It is read whenever it is wanted, unless the last reading is still alive.
+    #[cfg_attr(not(feature = "onnx"), expect(dead_code))]
+    Deferred {
+        read: Box<Reader>,
+        remnant: Weak<Tensor>,
+    },
     /// It can be had again from this form, and may still be alive in a plan.
     Released {
         form: Form,
@@ -59,10 +67,14 @@ fn host() -> Result<&'static Stream> {
     Device::shared_cpu().map(Device::stream)
 }
 
+fn new_recipe() -> u128 {
+    static CONSTANTS: AtomicU64 = AtomicU64::new(0);
+    CONSTANTS.fetch_add(1, Relaxed).into()
+}
+
 impl Constant {
     /// `tensor` is row-major, on the host. Without a `recipe` it gets one of its own.
     pub fn new(name: &str, tensor: Tensor, recipe: Option<u128>, is_private: bool) -> Arc<Self> {
-        static CONSTANTS: AtomicU64 = AtomicU64::new(0);
         let (bytes, dtype) = (tensor.host_bytes(), tensor.dtype());
         let is_small = bytes.len() <= SMALL_BYTES;
         let recipe = recipe.unwrap_or_else(|| match is_small {
@@ -70,7 +82,7 @@ impl Constant {
                 let shape = bytemuck::cast_slice(tensor.shape());
                 xxh3_128_with_seed(bytes, xxh3_128_with_seed(shape, dtype as u64) as u64)
             }
-            false => CONSTANTS.fetch_add(1, Relaxed).into(),
+            false => new_recipe(),
         });
         Arc::new(Self {
             name: name.into(),
@@ -78,6 +90,24 @@ impl Constant {
             recipe,
             may_be_released: is_private && !is_small,
             state: Mutex::new(State { original: Original::Held(tensor.into()), forms: Vec::new() }),
+        })
+    }
+
+    /// A large one that only plans will want. `spec` is row-major.
+    #[cfg(feature = "onnx")]
+    pub fn deferred(
+        name: &str,
+        spec: Spec,
+        read: impl Fn(&Spec) -> Result<Tensor> + Send + 'static,
+    ) -> Arc<Self> {
+        let original = Original::Deferred { read: Box::new(read), remnant: Weak::new() };
+        let state = Mutex::new(State { original, forms: Vec::new() });
+        Arc::new(Self {
+            name: name.into(),
+            spec,
+            recipe: new_recipe(),
+            may_be_released: true,
+            state,
         })
     }
 
@@ -141,7 +171,11 @@ impl Constant {
         let own = self.spec.layout();
         let name = match storage {
             Storage::Dense(layout) if stream.device.is_host() && [view, layout] == [own; 2] => {
-                return self.restored(&mut state);
+                let original = self.restored(&mut state)?;
+                if let Original::Deferred { .. } = state.original {
+                    state.original = Original::Held(original.clone());
+                }
+                return Ok(original);
             }
             Storage::Dense(layout) => Some(layout.to_string()),
             Storage::Packed(executable) => executable.packing_name(),
@@ -161,7 +195,8 @@ impl Constant {
             ..Slot::new(crate::steps::Base::Workspace, &self.spec, &stream.device.info)
         };
         let is_whole = view.len() == own.len() && slot.dense_order().is_some();
-        if self.may_be_released && is_whole && matches!(state.original, Original::Held(_)) {
+        if self.may_be_released && is_whole && !matches!(state.original, Original::Released { .. })
+        {
             let remnant = Arc::downgrade(&original);
             state.original = Original::Released { form, tensor: tensor.clone(), remnant };
         }
@@ -173,14 +208,16 @@ impl Constant {
     }
 
     fn restored(&self, state: &mut State) -> Result<Arc<Tensor>> {
+        let revive = |remnant: &mut Weak<Tensor>, make: &dyn Fn() -> Result<Tensor>| {
+            let original = remnant.upgrade().map_or_else(|| make().map(Arc::new), Ok)?;
+            *remnant = Arc::downgrade(&original);
+            Ok(original)
+        };
         match &mut state.original {
             Original::Held(tensor) => Ok(tensor.clone()),
+            Original::Deferred { read, remnant } => revive(remnant, &|| read(&self.spec)),
             Original::Released { form, tensor, remnant } => {
-                let original = remnant
-                    .upgrade()
-                    .map_or_else(|| form.undo(tensor, &self.spec).map(Arc::new), Ok)?;
-                *remnant = Arc::downgrade(&original);
-                Ok(original)
+                revive(remnant, &|| form.undo(tensor, &self.spec))
             }
         }
     }

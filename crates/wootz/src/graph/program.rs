@@ -1,5 +1,6 @@
 //! A schedule with its kernels chosen, its weights on the device and its arena laid out.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -125,13 +126,14 @@ impl Program {
             _constants: Vec::new(),
             recognised: BTreeMap::new(),
         };
-        this.lay_out(&blocks, device)?;
+        let constants = this.lay_out(&blocks);
+        this.hold(constants, device)?;
         this.checks = checks.into_iter().zip(this.kernels.split_off(count)).collect();
         Ok(this)
     }
 
-    /// Gives each block its address from its first use to its last.
-    fn lay_out(&mut self, blocks: &[Block], device: &Device) -> Result<()> {
+    /// Gives each block its address from its first use to its last. Returns the weights to hold.
+    fn lay_out(&mut self, blocks: &[Block]) -> Vec<(Arc<Constant>, Option<Form>)> {
         let used = |kernel: &Kernel| {
             Vec::from_iter(kernel.step.inputs.iter().chain(&kernel.step.outputs).map(block))
         };
@@ -154,7 +156,7 @@ impl Program {
                 .checked_next_multiple_of(BLOCK_ALIGNMENT)
                 .unwrap_or(isize::MAX as usize + 1)
         };
-        let (mut arena, mut live) = (Arena::default(), 0_usize);
+        let (mut arena, mut live, mut constants) = (Arena::default(), 0_usize, Vec::new());
         for (moment, mut used) in moments.into_iter().enumerate() {
             used.sort_unstable();
             used.dedup();
@@ -164,7 +166,8 @@ impl Program {
                         Home::Input(at) => Address::Input(*at),
                         Home::Output(at) => Address::Output(*at),
                         Home::Constant(constant, form) => {
-                            self.hold(constant, form.clone(), device)?
+                            constants.push((constant.clone(), form.clone()));
+                            Address::Weights(constants.len() - 1)
                         }
                         Home::Arena => {
                             live = live.saturating_add(rounded(blocks[block].bytes));
@@ -188,21 +191,30 @@ impl Program {
             }
         }
         self.arena_bytes = arena.size;
-        Ok(())
+        constants
     }
 
+    /// A weight exists twice while it is packed, so the largest go first, before the others are read.
     fn hold(
         &mut self,
-        constant: &Arc<Constant>,
-        form: Option<Form>,
+        constants: Vec<(Arc<Constant>, Option<Form>)>,
         device: &Device,
-    ) -> Result<Address> {
-        let own = || constant.spec.layout().clone();
-        let form =
-            form.unwrap_or_else(|| Form { offset: 0, view: own(), storage: Storage::Dense(own()) });
-        self.weights.push(constant.held_as(device.stream(), form)?);
-        self._constants.push(constant.clone());
-        Ok(Address::Weights(self.weights.len() - 1))
+    ) -> Result<()> {
+        let mut by_size = Vec::from_iter(constants.into_iter().enumerate());
+        by_size.sort_by_key(|(_, (constant, _))| Reverse(constant.spec.span_bytes()));
+        let mut weights = BTreeMap::new();
+        for (at, (constant, form)) in by_size {
+            let own = || constant.spec.layout().clone();
+            let form = form.unwrap_or_else(|| Form {
+                offset: 0,
+                view: own(),
+                storage: Storage::Dense(own()),
+            });
+            weights.insert(at, constant.held_as(device.stream(), form)?);
+            self._constants.push(constant);
+        }
+        self.weights = weights.into_values().collect();
+        Ok(())
     }
 
     /// The bytes that the device holds for it between runs.

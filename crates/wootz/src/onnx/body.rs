@@ -56,7 +56,7 @@ pub enum Attribute {
 }
 
 struct Loader<'a> {
-    source: &'a Source<'a>,
+    source: &'a Source,
     functions: FxHashMap<[&'a str; 3], &'a proto::Function>,
     names: usize,
     nodes: usize,
@@ -96,7 +96,7 @@ fn opset(opsets: &[proto::Opset]) -> Option<i64> {
     opsets.iter().find(|opset| is_standard(&opset.domain)).map(|opset| opset.version)
 }
 
-pub fn load(source: &Source<'_>) -> Result<Loaded> {
+pub fn load(source: &Source) -> Result<Loaded> {
     let proto::Model { graph, opsets, functions } = proto::decode(source.bytes.clone())?;
     let graph = graph.filter(|graph| !graph.outputs.is_empty());
     let graph =

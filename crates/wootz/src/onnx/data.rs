@@ -1,13 +1,13 @@
 //! The elements of a model's tensors, from its own bytes or from files beside it.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::cell::RefCell;
 use std::path::{Component, Path};
 use std::sync::Arc;
 
 use prost::bytes::Bytes;
 use wootz_core::invalid;
 
+use super::data_file::DataFile;
 use super::proto;
 use crate::graph::Constant;
 use crate::output_file::in_file;
@@ -15,6 +15,10 @@ use crate::{DType, Device, Result, Spec, Tensor};
 
 /// Protocol buffers end here. Larger models keep their weights in other files.
 const LARGEST_MODEL: u64 = i32::MAX as u64;
+/// A tensor this large is left in its file until it is wanted.
+const DEFERRED_BYTES: usize = 256 << 10;
+/// Some models have a file for each tensor, and a process may open only so many.
+const MOST_OPEN_FILES: usize = 64;
 
 /// The type with this number, or else its name.
 pub fn dtype(number: i64) -> Result<DType, String> {
@@ -43,9 +47,10 @@ pub fn dtype(number: i64) -> Result<DType, String> {
 }
 
 /// A model's bytes, and the file that they are mapped from if they are.
-pub struct Source<'a> {
+pub struct Source {
     pub bytes: Bytes,
-    file: Option<(File, &'a Path, Map)>,
+    file: Option<(Arc<DataFile>, Map)>,
+    external: RefCell<Vec<Arc<DataFile>>>,
 }
 
 #[derive(Clone)]
@@ -66,22 +71,19 @@ impl Map {
     }
 }
 
-impl<'a> Source<'a> {
-    pub fn open(path: &'a Path) -> Result<Self> {
-        let file = File::open(path).map_err(in_file(path))?;
-        let metadata = file.metadata().map_err(in_file(path))?;
-        if !metadata.is_file() {
-            return Err(invalid!("it is not a regular file"));
-        }
-        check_size(metadata.len())?;
+impl Source {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = DataFile::open(path)?;
+        check_size(file.len())?;
         // SAFETY: the map lasts only while the model loads, and nobody is to write the file meanwhile.
-        let map = Map(unsafe { memmap2::Mmap::map(&file) }.map_err(in_file(path))?.into());
-        Ok(Self { bytes: Bytes::from_owner(map.clone()), file: Some((file, path, map)) })
+        let map = Map(unsafe { memmap2::Mmap::map(&file.file) }.map_err(in_file(path))?.into());
+        let bytes = Bytes::from_owner(map.clone());
+        Ok(Self { bytes, file: Some((file.into(), map)), external: RefCell::default() })
     }
 
     pub fn in_memory(bytes: &[u8]) -> Result<Self> {
         check_size(bytes.len() as u64)?;
-        Ok(Self { bytes: Bytes::copy_from_slice(bytes), file: None })
+        Ok(Self { bytes: Bytes::copy_from_slice(bytes), file: None, external: RefCell::default() })
     }
 
     pub fn constant(&self, tensor: &proto::Tensor, dtype: DType) -> Result<Arc<Constant>> {
@@ -89,24 +91,28 @@ impl<'a> Source<'a> {
             tensor.dims.iter().map(|&extent| usize::try_from(extent)).collect();
         let spec =
             Spec::new(dtype, &shape.map_err(|_| invalid!("its shape is {:?}", tensor.dims))?)?;
-        let stream = Device::shared_cpu()?.stream();
-        let elements = match &self.file {
+        let held = |elements| Ok(Constant::new(&tensor.name, elements, None, true));
+        let copied =
+            |bytes| held(Tensor::from_bytes(Device::shared_cpu()?.stream(), bytes, &spec)?);
+        let (file, offset) = match &self.file {
             _ if tensor.is_external => self.external(&tensor.external, &spec)?,
-            _ if tensor.raw.is_empty() => {
-                Tensor::from_bytes(stream, &typed_bytes(tensor, dtype), &spec)?
-            }
+            _ if tensor.raw.is_empty() => return copied(&typed_bytes(tensor, dtype)),
             // Copying from the map would leave the whole file in memory beside the weights.
-            Some((file, path, map)) if tensor.raw.len() == spec.span_bytes() => {
+            Some((file, map)) if tensor.raw.len() == spec.span_bytes() => {
                 map.forget_pages();
-                let offset = tensor.raw.as_ptr().addr() - self.bytes.as_ptr().addr();
-                read(file, path, offset as u64, &spec)?
+                (file.clone(), (tensor.raw.as_ptr().addr() - self.bytes.as_ptr().addr()) as u64)
             }
-            _ => Tensor::from_bytes(stream, &tensor.raw, &spec)?,
+            _ => return copied(&tensor.raw),
         };
-        Ok(Constant::new(&tensor.name, elements, None, true))
+        let may_stay_open = file.is_settled && self.external.borrow().len() < MOST_OPEN_FILES;
+        if may_stay_open && spec.span_bytes() >= DEFERRED_BYTES {
+            return Ok(Constant::deferred(&tensor.name, spec, move |spec| file.read(offset, spec)));
+        }
+        held(file.read(offset, &spec)?)
     }
 
-    fn external(&self, entries: &[proto::Entry], spec: &Spec) -> Result<Tensor> {
+    /// The file, and where the tensor starts in it.
+    fn external(&self, entries: &[proto::Entry], spec: &Spec) -> Result<(Arc<DataFile>, u64)> {
         let entry = |key: &str| {
             entries.iter().find(|entry| entry.key == key).map(|entry| entry.value.trim())
         };
@@ -116,7 +122,7 @@ impl<'a> Source<'a> {
                 .transpose()
         };
         let location = Path::new(entry("location").unwrap_or_default());
-        let Some((_, model, _)) = self.file else {
+        let Some((model, _)) = &self.file else {
             return Err(invalid!(
                 "its data are in the file {location:?}, so the model must be loaded from its path"
             ));
@@ -129,7 +135,7 @@ impl<'a> Source<'a> {
         {
             return Err(outside());
         }
-        let model = std::path::absolute(model).map_err(in_file(model))?;
+        let model = std::path::absolute(&model.path).map_err(in_file(&model.path))?;
         let (folder, real) = (model.parent().unwrap_or(&model), |path: &Path| {
             path.canonicalize().map_err(in_file(path))
         });
@@ -139,14 +145,26 @@ impl<'a> Source<'a> {
             return Err(outside());
         }
         let (offset, size) = (number("offset")?.unwrap_or(0), spec.span_bytes() as u64);
-        let metadata = std::fs::metadata(&path).map_err(in_file(&path))?;
+        let file = self.opened(&path)?;
         if number("length")?.is_some_and(|length| length != size) {
             return Err(invalid!("{spec} has {size} bytes, which is not the length of its data"));
         }
-        if !metadata.is_file() || offset.saturating_add(size) > metadata.len() {
+        if offset.saturating_add(size) > file.len() {
             return Err(invalid!("{location:?} has no {size} bytes from {offset} on"));
         }
-        read(&File::open(&path).map_err(in_file(&path))?, &path, offset, spec)
+        Ok((file, offset))
+    }
+
+    fn opened(&self, path: &Path) -> Result<Arc<DataFile>> {
+        let mut files = self.external.borrow_mut();
+        if let Some(file) = files.iter().find(|file| file.path == path) {
+            return Ok(file.clone());
+        }
+        // A file that no constant has kept is closed.
+        files.retain(|file| Arc::strong_count(file) > 1);
+        let file = Arc::new(DataFile::open(path)?);
+        files.push(file.clone());
+        Ok(file)
     }
 }
 
@@ -157,18 +175,6 @@ fn check_size(bytes: u64) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-fn read(mut file: &File, path: &Path, offset: u64, spec: &Spec) -> Result<Tensor> {
-    let mut tensor = Tensor::zeros(Device::shared_cpu()?.stream(), spec)?;
-    // SAFETY: the tensor is borrowed whole, and is that many initialised bytes on the host.
-    let bytes = unsafe {
-        std::slice::from_raw_parts_mut(tensor.view_mut().as_mut_ptr(), spec.span_bytes())
-    };
-    file.seek(SeekFrom::Start(offset))
-        .and_then(|_| file.read_exact(bytes))
-        .map_err(in_file(path))?;
-    Ok(tensor)
 }
 
 /// Types narrower than their field are in its low bytes.

@@ -16,6 +16,7 @@
 mod body;
 mod call;
 mod data;
+mod data_file;
 mod model;
 mod operators;
 mod port;
