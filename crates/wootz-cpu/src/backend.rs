@@ -137,8 +137,12 @@ impl Backend for Cpu {
     fn plan(&self, problem: &Problem, options: &PlanOptions) -> Result<Box<dyn Executable>> {
         match problem {
             Problem::Tensor(problem) => Ok(self.machine.plan_tensor(problem, options)),
+            #[cfg(feature = "array")]
             Problem::Array(problem) => crate::array::plan(&self.machine, problem, options),
+            #[cfg(feature = "nn")]
             Problem::Nn(problem) => crate::nn::plan(&self.machine, problem, options),
+            #[cfg(not(all(feature = "array", feature = "nn")))]
+            _ => Err(invalid!("wootz was built without the feature for this problem")),
         }
     }
 }

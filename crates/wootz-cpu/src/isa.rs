@@ -5,12 +5,14 @@ use std::str::FromStr;
 
 use wootz_core::{Error, Result, invalid};
 
-/// A level of vector instructions. Each includes those before it.
+/// A level of vector instructions. The order is that of width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Isa {
     /// Whatever the compiler's target always has.
     Portable,
+    /// AArch64's vectors.
+    Neon,
     /// AVX2, FMA, F16C and the rest of x86-64-v3.
     Avx2,
     /// AVX-512 F, BW, DQ and VL.
@@ -18,17 +20,18 @@ pub enum Isa {
 }
 
 impl Isa {
-    const ALL: [Self; 3] = [Self::Portable, Self::Avx2, Self::Avx512];
+    const ALL: [Self; 4] = [Self::Portable, Self::Neon, Self::Avx2, Self::Avx512];
 
     /// The levels that this processor has, lowest first.
     pub fn available() -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter().take_while(|isa| isa.is_present())
+        Self::ALL.into_iter().filter(|isa| isa.is_present())
     }
 
     /// The name that [`FromStr`] takes.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Portable => "portable",
+            Self::Neon => "neon",
             Self::Avx2 => "avx2",
             Self::Avx512 => "avx512",
         }
@@ -37,7 +40,7 @@ impl Isa {
     /// Bytes in a vector register.
     pub(crate) const fn vector_bytes(self) -> usize {
         match self {
-            Self::Portable => 16,
+            Self::Portable | Self::Neon => 16,
             Self::Avx2 => 32,
             Self::Avx512 => 64,
         }
@@ -48,19 +51,21 @@ impl Isa {
         use std::arch::is_x86_feature_detected as has;
         match self {
             Self::Portable => true,
+            Self::Neon => false,
             Self::Avx2 => {
                 let counts_bits = has!("popcnt") && has!("lzcnt") && has!("bmi1") && has!("bmi2");
                 has!("avx2") && has!("fma") && has!("f16c") && counts_bits
             }
             Self::Avx512 => {
-                has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl")
+                let parts = has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
+                Self::Avx2.is_present() && has!("avx512f") && parts
             }
         }
     }
 
     #[cfg(not(target_arch = "x86_64"))]
     fn is_present(self) -> bool {
-        self == Self::Portable
+        self == Self::Portable || self == Self::Neon && cfg!(target_arch = "aarch64")
     }
 }
 

@@ -5,6 +5,9 @@
 //! [`Cpu`] hands each canonical problem to the matrix, map or reduce engine. The engines share
 //! one vector trait, one thread team and one evaluator of expressions.
 
+#![cfg_attr(not(all(feature = "array", feature = "nn")), allow(dead_code, unused_imports))]
+
+#[cfg(feature = "array")]
 mod array;
 mod backend;
 mod bandwidth;
@@ -12,6 +15,7 @@ mod hardware;
 mod isa;
 mod map;
 mod matrix;
+#[cfg(feature = "nn")]
 mod nn;
 mod reduce;
 mod simd;
@@ -21,6 +25,7 @@ mod tests;
 mod threads;
 mod tile;
 
+#[cfg(feature = "array")]
 pub use array::ScanKind;
 pub use backend::{Cpu, CpuOptions};
 pub use isa::Isa;

@@ -8,7 +8,6 @@ use wootz_core::array::Fold;
 use wootz_core::{Arguments, Backend, DType, PlanOptions, Problem, ReduceOp, Scalar, Stream};
 use wootz_cpu::{Cpu, CpuOptions};
 use wootz_reference::array::problems::{self, Shape};
-use wootz_reference::check;
 use wootz_reference::problems::einsum;
 
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
@@ -121,7 +120,7 @@ fn threads_work_again_after_fork() {
     let all_right = || {
         PROBLEMS.iter().all(|(subscripts, extents)| {
             let problem = einsum(subscripts, extents, DType::F64).unwrap();
-            check(&cpu, &problem, &PlanOptions::default(), 1).is_ok()
+            wootz_reference::check(&cpu, &problem, &PlanOptions::default(), 1).is_ok()
         })
     };
     assert!(all_right());

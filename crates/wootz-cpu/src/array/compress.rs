@@ -31,6 +31,8 @@ pub(super) unsafe fn compress(
             Isa::Avx512 => Some(x86::avx512(size, words, from, to)),
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => Some(x86::avx2(size, words, from, to)),
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => Some(neon(size, words, from, to)),
             _ => None,
         };
         if let Some(end) = end {
@@ -53,11 +55,59 @@ pub(super) unsafe fn compress(
     }
 }
 
+/// Calls `step(bits, from, to)` for each register of `LANES` items, and returns their end.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[inline(always)]
+unsafe fn by_registers<const SIZE: usize, const LANES: usize>(
+    words: &[u64],
+    mut from: *const u8,
+    mut to: *mut u8,
+    step: impl Fn(usize, *const u8, *mut u8),
+) -> *mut u8 {
+    for word in words {
+        for register in 0..64 / LANES {
+            let bits = (word >> (register * LANES)) as usize & ((1 << LANES) - 1);
+            if (register * LANES * SIZE).is_multiple_of(64) {
+                super::line::prefetch_ahead(from);
+            }
+            step(bits, from, to);
+            from = from.wrapping_add(LANES * SIZE);
+            to = to.wrapping_add(bits.count_ones() as usize * SIZE);
+        }
+    }
+    to
+}
+
+#[cfg(target_arch = "aarch64")]
+unsafe fn neon(size: usize, words: &[u64], from: *const u8, to: *mut u8) -> *mut u8 {
+    use std::arch::aarch64::*;
+
+    use crate::simd::neon::compress;
+    // SAFETY: as for `compress`.
+    unsafe {
+        match size {
+            1 => by_registers::<1, 8>(words, from, to, |bits, from, to| {
+                let items = vcombine_u8(vld1_u8(from), vdup_n_u8(0));
+                vst1_u8(to, vget_low_u8(compress::<1>(items, bits)));
+            }),
+            2 => by_registers::<2, 8>(words, from, to, |bits, from, to| {
+                vst1q_u8(to, compress::<2>(vld1q_u8(from), bits));
+            }),
+            4 => by_registers::<4, 4>(words, from, to, |bits, from, to| {
+                vst1q_u8(to, compress::<4>(vld1q_u8(from), bits));
+            }),
+            _ => by_registers::<8, 2>(words, from, to, |bits, from, to| {
+                vst1q_u8(to, compress::<8>(vld1q_u8(from), bits));
+            }),
+        }
+    }
+}
+
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;
 
-    use crate::array::line::prefetch_ahead;
+    use super::by_registers;
 
     /// For each byte, the numbers of its set bits, one to a byte.
     static SET_BITS: [u64; 256] = {
@@ -68,28 +118,6 @@ mod x86 {
         }
         table
     };
-
-    /// Calls `step(bits, from, to)` for each register of `LANES` items, and returns their end.
-    #[inline(always)]
-    unsafe fn by_registers<const SIZE: usize, const LANES: usize>(
-        words: &[u64],
-        mut from: *const u8,
-        mut to: *mut u8,
-        step: impl Fn(usize, *const u8, *mut u8),
-    ) -> *mut u8 {
-        for word in words {
-            for register in 0..64 / LANES {
-                let bits = (word >> (register * LANES)) as usize & ((1 << LANES) - 1);
-                if (register * LANES * SIZE).is_multiple_of(64) {
-                    prefetch_ahead(from);
-                }
-                step(bits, from, to);
-                from = from.wrapping_add(LANES * SIZE);
-                to = to.wrapping_add(bits.count_ones() as usize * SIZE);
-            }
-        }
-        to
-    }
 
     #[target_feature(enable = "avx512f,avx512bw,avx512vl,popcnt")]
     pub unsafe fn avx512(size: usize, words: &[u64], from: *const u8, to: *mut u8) -> *mut u8 {

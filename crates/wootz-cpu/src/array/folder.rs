@@ -229,6 +229,8 @@ impl Builtin {
                     Isa::Avx512 => wide!(crate::simd::Avx512, $register, $fold),
                     #[cfg(target_arch = "x86_64")]
                     Isa::Avx2 => wide!(crate::simd::Avx2, $register, $fold),
+                    #[cfg(target_arch = "aarch64")]
+                    Isa::Neon => wide!(crate::simd::Neon, $register, $fold),
                     _ => narrow!($fold),
                 }
             };

@@ -13,7 +13,7 @@ use crate::strip::{Convert, converter};
 
 /// Asks for what a loop that is reading here will want a strip later. The processor's own
 /// prefetching stops at each page.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[inline(always)]
 pub(super) fn prefetch_ahead<T>(address: *const T) {
     prefetch_far(address.wrapping_byte_add(4096));

@@ -8,7 +8,7 @@ mod compress;
 mod folder;
 mod histogram;
 mod items;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod lanes;
 mod line;
 mod order;

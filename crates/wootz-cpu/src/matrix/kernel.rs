@@ -102,11 +102,11 @@ const PACKED: u8 = Layout::Packed as u8;
 const STRIDED: u8 = Layout::Strided as u8;
 
 /// The most real columns that fit in the registers beside this many vectors.
-pub(crate) const fn real_columns(vector_bytes: usize, vectors: usize) -> usize {
-    match (vector_bytes, vectors) {
-        (64, 1..=3) => 8,
-        (64, 4) | (32, 1..=2) => 6,
-        (32, 3) | (16, 1..=2) => 4,
+pub(crate) const fn real_columns(isa: Isa, vectors: usize) -> usize {
+    match (isa, vectors) {
+        (Isa::Avx512 | Isa::Neon, 1..=3) => 8,
+        (Isa::Avx512 | Isa::Neon, 4) | (Isa::Avx2, 1..=2) => 6,
+        (Isa::Avx2, 3) | (Isa::Portable, 1..=2) => 4,
         _ => 0,
     }
 }
@@ -114,8 +114,8 @@ pub(crate) const fn real_columns(vector_bytes: usize, vectors: usize) -> usize {
 /// The most columns that a tile of this many vectors can have; 0 if there is no such tile.
 pub(super) fn most_columns(isa: Isa, arithmetic: Arithmetic, vectors: usize) -> usize {
     match arithmetic {
-        Arithmetic::F32 | Arithmetic::F64 => real_columns(isa.vector_bytes(), vectors),
-        Arithmetic::C64 | Arithmetic::C128 => real_columns(isa.vector_bytes(), vectors) / 2,
+        Arithmetic::F32 | Arithmetic::F64 => real_columns(isa, vectors),
+        Arithmetic::C64 | Arithmetic::C128 => real_columns(isa, vectors) / 2,
         Arithmetic::I64 | Arithmetic::U64 if vectors <= 2 => 4,
         Arithmetic::I64 | Arithmetic::U64 => 0,
     }
@@ -160,10 +160,12 @@ impl Kernels {
     }
 
     /// For packed boxes of `f32` that have been squeezed into pairs of `bf16`.
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     pub fn for_pairs() -> Self {
-        use {super::pairs::Pairs, crate::simd::Avx512};
-        Self(table!(|V, N| N <= real_columns(64, V) => real::<Avx512, f32, Pairs, V, N, PACKED>))
+        use super::pairs::{Level, Pairs};
+        Self(
+            table!(|V, N| N <= real_columns(Level::ISA, V) => real::<Level, f32, Pairs, V, N, PACKED>),
+        )
     }
 
     /// `columns` is within [`most_columns`].
@@ -177,7 +179,7 @@ type Table = [[Option<Kernel>; MAX_COLUMNS]; MAX_VECTORS];
 
 fn reals<S: Simd, T: Float>(layout: Layout) -> Table {
     const fn most<S: Simd>(vectors: usize) -> usize {
-        real_columns(size_of::<S::F32>(), vectors)
+        real_columns(S::ISA, vectors)
     }
     if layout == Layout::Strided {
         return table!(|V, N| N <= most::<S>(V) => real::<S, T, Fused, V, N, STRIDED>);

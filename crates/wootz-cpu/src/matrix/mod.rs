@@ -13,7 +13,7 @@ mod direct;
 mod expand;
 pub(crate) mod kernel;
 mod pack;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod pairs;
 mod peak;
 mod regroup;

@@ -11,16 +11,9 @@ use wootz_reference::check_every_candidate;
 use wootz_reference::problems::{Limits, einsum, random_contraction};
 
 use crate::hardware::Caches;
-use crate::{Cpu, CpuOptions, Isa};
-
-/// These send problems of a few thousand terms round every loop.
-const TINY: Caches = Caches { l1: 1 << 10, l2: 4 << 10, l3: 8 << 10 };
-const TYPICAL: Caches = Caches { l1: 32 << 10, l2: 1 << 20, l3: 8 << 20 };
-
-fn cpu(isa: Isa, threads: usize, caches: Caches) -> Cpu {
-    let options = CpuOptions { threads: Some(threads), max_isa: Some(isa), pool: None };
-    Cpu::new(options).unwrap().with_caches(caches)
-}
+use crate::simd::Simd;
+use crate::tests::{TINY, TYPICAL, cpu};
+use crate::{Cpu, Isa};
 
 fn explain(cpu: &Cpu, problem: &TensorProblem, candidate: usize) -> String {
     let options = PlanOptions { candidate, ..PlanOptions::default() };
@@ -116,8 +109,10 @@ fn short_complex_sums_take_the_1m_method() {
 
 #[test]
 fn pairs_of_bf16_are_offered_only_where_they_lose_nothing_unasked() {
-    let Some(isa) = Isa::available().find(|&isa| isa == Isa::Avx512) else {
-        return eprintln!("SKIPPED: this processor has no AVX-512");
+    use super::pairs::{Level, is_present};
+    let Some(isa) = Isa::available().find(|&isa| isa == <Level as Simd>::ISA && is_present())
+    else {
+        return eprintln!("SKIPPED: this processor has no multiply-add of bf16");
     };
     let cpu = cpu(isa, 2, TINY);
     for (dtype, precision, expected) in [

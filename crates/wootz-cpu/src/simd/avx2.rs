@@ -5,12 +5,14 @@ use std::arch::x86_64::*;
 use half::f16;
 
 use super::{Simd, Vector, accumulate, intrinsics};
+use crate::Isa;
 
 pub(crate) struct Avx2;
 
 impl Simd for Avx2 {
     type F32 = __m256;
     type F64 = __m256d;
+    const ISA: Isa = Isa::Avx2;
     const FUSES: bool = true;
 
     #[inline]

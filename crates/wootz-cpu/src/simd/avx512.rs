@@ -5,12 +5,14 @@ use std::arch::x86_64::*;
 use half::f16;
 
 use super::{Simd, Vector, accumulate, intrinsics};
+use crate::Isa;
 
 pub(crate) struct Avx512;
 
 impl Simd for Avx512 {
     type F32 = __m512;
     type F64 = __m512d;
+    const ISA: Isa = Isa::Avx512;
     const FUSES: bool = true;
 
     #[inline]

@@ -7,6 +7,8 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg(target_arch = "aarch64")]
+pub(crate) mod neon;
 mod portable;
 #[cfg(test)]
 mod tests;
@@ -16,6 +18,10 @@ use std::ops::{Add, Mul, Neg, Sub};
 use half::f16;
 use wootz_core::BinaryOp;
 
+use crate::Isa;
+
+#[cfg(target_arch = "aarch64")]
+pub(crate) use neon::Neon;
 pub(crate) use portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {avx2::Avx2, avx512::Avx512};
@@ -27,6 +33,7 @@ pub(crate) const MAX_LANES: usize = 16;
 pub(crate) trait Simd: 'static {
     type F32: Vector<Scalar = f32>;
     type F64: Vector<Scalar = f64>;
+    const ISA: Isa;
     /// Whether a fused multiply-add is one instruction.
     const FUSES: bool;
 
@@ -58,6 +65,11 @@ macro_rules! with_simd {
             #[cfg(target_arch = "x86_64")]
             $crate::Isa::Avx2 => {
                 type $simd = $crate::simd::Avx2;
+                $body
+            }
+            #[cfg(target_arch = "aarch64")]
+            $crate::Isa::Neon => {
+                type $simd = $crate::simd::Neon;
                 $body
             }
             _ => {
@@ -184,6 +196,11 @@ pub(crate) fn prefetch_far<T>(address: *const T) {
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
     }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
     let _ = address;
 }
 
@@ -194,6 +211,11 @@ pub(crate) fn prefetch_near<T>(address: *const T) {
     // SAFETY: a prefetch never faults, and every x86-64 has the instruction.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
     let _ = address;
 }

@@ -6,12 +6,14 @@ use std::mem::transmute_copy;
 use half::f16;
 
 use super::{Real, Simd, Vector, intrinsics};
+use crate::Isa;
 
 pub(crate) struct Portable;
 
 impl Simd for Portable {
     type F32 = Lanes<f32, 4>;
     type F64 = Lanes<f64, 2>;
+    const ISA: Isa = Isa::Portable;
     const FUSES: bool = cfg!(target_arch = "aarch64");
 
     #[inline]

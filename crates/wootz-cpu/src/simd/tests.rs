@@ -1,7 +1,6 @@
 //! Every vector type against plain loops.
 
 use super::*;
-use crate::Isa;
 
 /// # Safety
 /// The processor has `V`'s instruction set.

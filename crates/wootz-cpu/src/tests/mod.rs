@@ -1,9 +1,11 @@
 //! The map and reduce engines against the reference, and the thread team's promises.
 
+#[cfg(feature = "array")]
 mod closures;
 mod map;
 mod reduce;
 pub(crate) mod scaling;
+#[cfg(feature = "array")]
 mod scan;
 mod threads;
 

@@ -254,8 +254,9 @@ fn prove_even<T: Sample>(
 /// A function that never descends, and takes NaN for the least.
 #[inline(always)]
 fn warp<T: Sample>(sample: T, is_logarithmic: bool) -> T {
-    let positive = if sample > T::default() { sample } else { T::default() };
-    if is_logarithmic { positive.rough_logarithm() } else { sample }
+    // Choosing before the logarithm would become Arm's `fmaxnm`, which passes a signalling NaN on.
+    let logarithm = if sample > T::default() { sample.rough_logarithm() } else { T::default() };
+    if is_logarithmic { logarithm } else { sample }
 }
 
 /// Fills `starts` for whichever kind of cells parts the thresholds better.

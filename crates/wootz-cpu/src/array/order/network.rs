@@ -95,8 +95,10 @@ unsafe fn sort_abreast<S: Registers>(from: *const u32, to: *mut u32, lens: &[u16
     unsafe {
         vectorised!(S, move if const { S::U32::LANES == 16 } {
             square::<S::U32, 16>(from, to, lens);
-        } else {
+        } else if const { S::U32::LANES == 8 } {
             square::<S::U32, 8>(from, to, lens);
+        } else {
+            square::<S::U32, 4>(from, to, lens);
         })
     }
 }

@@ -10,7 +10,7 @@ use crate::backend::Request;
 use crate::matrix::blend::Blend;
 use crate::matrix::is_native;
 use crate::matrix::kernel::MAX_VECTORS;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use crate::matrix::pairs;
 
 /// The decisions from which a whole configuration follows.
@@ -87,7 +87,7 @@ pub(crate) fn choices(request: &Request<'_>, work: &Contraction) -> Vec<Choice> 
     if Blend::recognise(work, request.types).is_some() {
         choices.push(Choice { flip_stream: true, ..best });
     }
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     if pairs::is_possible(request.machine.isa, work, request.types) {
         // Squeezing a box must be paid for by many uses.
         let pays = pairs::is_faster() && shorter >= 32;

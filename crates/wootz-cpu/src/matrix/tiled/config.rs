@@ -21,7 +21,7 @@ pub(super) const GROUP: usize = 4;
 pub(super) enum Form {
     Plain,
     /// Two steps along K are squeezed into one of pairs of `bf16`.
-    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), expect(dead_code))]
     Squeezed,
     /// A complex step is expanded into two real ones.
     Expanded,

@@ -96,7 +96,7 @@ impl Tiled {
             false => Layout::Packed,
         };
         let (kernels, reforms) = match config.form {
-            #[cfg(target_arch = "x86_64")]
+            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
             Form::Squeezed => (Kernels::for_pairs(), [Some(super::pairs::squeeze as Reform); 2]),
             Form::Expanded => {
                 (Kernels::new(isa, arithmetic, layout), expanders(isa, arithmetic).map(Some))

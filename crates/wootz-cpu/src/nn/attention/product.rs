@@ -6,6 +6,7 @@
 #![allow(clippy::needless_range_loop, reason = "loops over registers must stay simple to unroll")]
 
 use crate::Isa;
+use crate::matrix::kernel::real_columns;
 use crate::nn::view::Panel;
 use crate::nn::wide::{Float, Wide, dispatch};
 use crate::simd::{MAX_LANES, Simd, Vector, vectorised, with_simd};
@@ -48,8 +49,8 @@ impl<T: Float> Product<T> {
             column += lanes
                 * unsafe {
                     match left {
-                        3 if const { size_of::<S::F32>() == 64 } => self.band::<S, 3>(column),
-                        4.. if const { size_of::<S::F32>() == 64 } => self.band::<S, 4>(column),
+                        3 if const { real_columns(S::ISA, 4) > 0 } => self.band::<S, 3>(column),
+                        4.. if const { real_columns(S::ISA, 4) > 0 } => self.band::<S, 4>(column),
                         2.. => self.band::<S, 2>(column),
                         _ => self.band::<S, 1>(column),
                     }

@@ -6,109 +6,20 @@
 //! Lanewise convolutions instead subtract the zero points first, and add up in `f32`.
 
 use std::array::from_fn;
-use std::mem::transmute_copy;
 
 use wootz_core::nn::{NnProblem, Role};
 use wootz_core::{Arguments, DType};
 
-use super::kernel::{Form, Product, Runs};
-use super::tiles::{self, Tiles};
+use super::kernel::{Product, Runs};
+use super::tiles;
 use crate::Isa;
-use crate::matrix::kernel;
-use crate::simd::{Portable, Simd, vectorised, with_simd};
+use crate::simd::{vectorised, with_simd};
 
 /// The channels in a lane.
 pub(super) const QUAD: usize = 4;
 /// The most lanes of a panel of quads.
 pub(super) const WIDEST: usize = 64;
 const TOP_BIT: u8 = 0x80;
-
-/// Adds the four products of signed and unsigned bytes in each lane to it, exactly.
-struct Quads;
-
-impl kernel::Product<<Portable as Simd>::F32> for Quads {
-    #[inline(always)]
-    unsafe fn add_to(
-        sum: <Portable as Simd>::F32,
-        left: <Portable as Simd>::F32,
-        right: <Portable as Simd>::F32,
-    ) -> <Portable as Simd>::F32 {
-        // SAFETY: every type here is 16 bytes, of which any pattern is valid.
-        unsafe {
-            let (sum, left, right): ([i32; 4], [i8; 16], [u8; 16]) =
-                (transmute_copy(&sum), transmute_copy(&left), transmute_copy(&right));
-            let term = |at: usize| i32::from(left[at]) * i32::from(right[at]);
-            let terms = |at: usize| term(at) + term(at + 1) + term(at + 2) + term(at + 3);
-            transmute_copy::<[i32; 4], _>(&from_fn(|lane| {
-                sum[lane].wrapping_add(terms(QUAD * lane))
-            }))
-        }
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-mod x86 {
-    use std::arch::x86_64::*;
-
-    use super::{Quads, kernel};
-
-    /// Widens the even and the odd bytes, because `vpmaddubsw` would saturate.
-    impl kernel::Product<__m256> for Quads {
-        #[inline(always)]
-        unsafe fn add_to(sum: __m256, left: __m256, right: __m256) -> __m256 {
-            // SAFETY: the caller vouches for AVX2.
-            unsafe {
-                let (left, right) = (_mm256_castps_si256(left), _mm256_castps_si256(right));
-                let even = _mm256_madd_epi16(
-                    _mm256_srai_epi16::<8>(_mm256_slli_epi16::<8>(left)),
-                    _mm256_and_si256(right, _mm256_set1_epi16(0xFF)),
-                );
-                let odd =
-                    _mm256_madd_epi16(_mm256_srai_epi16::<8>(left), _mm256_srli_epi16::<8>(right));
-                _mm256_castsi256_ps(_mm256_add_epi32(
-                    _mm256_castps_si256(sum),
-                    _mm256_add_epi32(even, odd),
-                ))
-            }
-        }
-    }
-
-    impl kernel::Product<__m512> for Quads {
-        #[inline]
-        #[target_feature(enable = "avx512f")]
-        unsafe fn add_to(mut sum: __m512, left: __m512, right: __m512) -> __m512 {
-            // SAFETY: the caller vouches for VNNI, and only registers are touched.
-            unsafe {
-                std::arch::asm!(
-                    "vpdpbusd {}, {}, {}",
-                    inout(zmm_reg) sum,
-                    in(zmm_reg) right,
-                    in(zmm_reg) left,
-                    options(nostack, readonly, preserves_flags),
-                );
-            }
-            sum
-        }
-    }
-}
-
-pub(super) fn tiles(isa: Isa) -> Tiles {
-    fn of<S: Simd, const COLUMNS: usize>() -> Tiles
-    where
-        Quads: kernel::Product<S::F32>,
-    {
-        let mut tiles = Tiles::of::<S, f32, Quads, { Form::Broadcast as u8 }, COLUMNS>();
-        tiles.dtype = DType::I32;
-        tiles
-    }
-    match isa {
-        #[cfg(target_arch = "x86_64")]
-        Isa::Avx512 if is_x86_feature_detected!("avx512vnni") => of::<crate::simd::Avx512, 8>(),
-        #[cfg(target_arch = "x86_64")]
-        Isa::Avx512 | Isa::Avx2 => of::<crate::simd::Avx2, 4>(),
-        _ => of::<Portable, 2>(),
-    }
-}
 
 /// The zero points of one factor.
 #[derive(Clone, Copy)]

@@ -13,6 +13,7 @@ mod kernel;
 mod mover;
 mod panels;
 mod patch;
+mod quads;
 mod sliding;
 mod sweep;
 #[cfg(test)]

@@ -34,9 +34,9 @@ const FORMS: [Form; 3] = [Form::Broadcast, Form::Lanewise, Form::Dots];
 
 /// The most vectors of a tile.
 const fn most_vectors<S: Simd>(form: Form) -> usize {
-    match (form, size_of::<S::F32>()) {
-        (Form::Broadcast | Form::Dots, 64) => 4,
-        (Form::Dots, 32) => 3,
+    match (form, S::ISA) {
+        (Form::Broadcast | Form::Dots, Isa::Avx512 | Isa::Neon) => 4,
+        (Form::Dots, Isa::Avx2) => 3,
         _ => 2,
     }
 }
@@ -63,7 +63,7 @@ impl Tiles {
     -> Self {
         const fn exists<S: Simd>(form: u8, vectors: usize, columns: usize) -> bool {
             vectors <= most_vectors::<S>(FORMS[form as usize])
-                && columns <= real_columns(size_of::<S::F32>(), vectors)
+                && columns <= real_columns(S::ISA, vectors)
         }
         let form = FORMS[FORM as usize];
         let (register, vectors) = (T::Vector::<S>::LANES, most_vectors::<S>(form));

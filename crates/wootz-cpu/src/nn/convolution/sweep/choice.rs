@@ -3,10 +3,11 @@
 use wootz_core::nn::NnProblem;
 use wootz_core::{Arithmetic, DType};
 
-use super::super::bytes::{self, QUAD, Zeros};
+use super::super::bytes::{QUAD, Zeros};
 use super::super::geometry::{Geometry, Regions, volume};
 use super::super::kernel::Form;
 use super::super::patch::{Needs, Patch};
+use super::super::quads;
 use super::super::sliding::{self, Slide};
 use super::super::tiles::Tiles;
 use crate::Isa;
@@ -82,7 +83,7 @@ impl Kernels {
             // A zero point is taken out with the total of all the weights.
             clips: needs.clips && !zeros.is_given() && !zeros.is_signed,
         };
-        Self { tiles: bytes::tiles(isa), slide: None, source: source.dtype, needs }
+        Self { tiles: quads::tiles(isa), slide: None, source: source.dtype, needs }
     }
 }
 

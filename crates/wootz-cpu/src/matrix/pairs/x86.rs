@@ -1,32 +1,19 @@
-//! AVX-512 BF16, whose multiply-add takes two steps along K at once.
-//!
-//! Boxes are packed as `f32` in the usual way. Then each pair of steps is squeezed into one, whose
-//! lanes hold two `bf16`, and the same tiles run over half as many steps.
+//! Pairs of `bf16` with AVX-512.
 
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use wootz_core::tensor::{Contraction, Types};
-use wootz_core::{Arithmetic, DType, Expr, Precision};
+use super::Pairs;
+use crate::matrix::kernel::Product;
+pub(crate) use crate::simd::Avx512 as Level;
 
-use super::kernel::Product;
-use crate::Isa;
-use crate::simd::Vector;
-
-/// Whether the processor can, and the problem may, multiply its factors as `bf16`. Tests always
-/// can, through a twin of the instruction.
-pub(super) fn is_possible(isa: Isa, work: &Contraction, types: &Types) -> bool {
-    let exact = |input: usize| {
-        types.inputs[input] == DType::Bf16 && work.factors[input] == Expr::Input(input)
-    };
-    isa == Isa::Avx512
-        && (cfg!(test) || is_x86_feature_detected!("avx512bf16"))
-        && types.arithmetic == Arithmetic::F32
-        && (types.precision == Precision::Bf16 || exact(0) && exact(1))
+/// Tests always have the instruction, through a twin.
+pub(crate) fn is_present() -> bool {
+    cfg!(test) || is_x86_feature_detected!("avx512bf16")
 }
 
 /// Intel's cores issue the instruction too seldom for it to beat two plain multiply-adds.
-pub(super) fn is_faster() -> bool {
+pub(crate) fn is_faster() -> bool {
     static IS_AMD: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
         raw_cpuid::CpuId::new()
             .get_vendor_info()
@@ -35,14 +22,11 @@ pub(super) fn is_faster() -> bool {
     *IS_AMD
 }
 
-/// Squeezes a packed slot of `depth` steps, each of `width` numbers, into its first half.
-///
-/// # Safety
-/// The processor has AVX-512, the slot is that long, and `width` is at most a vector's lanes.
+/// Rounds both to nearest even, and puts them in the lower and the upper half of each lane.
+#[inline]
 #[target_feature(enable = "avx512f")]
-pub(super) unsafe fn squeeze(slot: *mut u8, depth: usize, width: usize) {
-    let slot = slot.cast::<f32>();
-    // To nearest even, in the upper half. A NaN could carry into its sign, so it is made plain.
+pub(super) unsafe fn join_rounded(lower: __m512, upper: __m512) -> __m512 {
+    // A NaN could carry into its sign, so it is made plain.
     let round = |numbers: __m512| {
         let bits = _mm512_castps_si512(numbers);
         let odd = _mm512_and_si512(_mm512_srli_epi32::<16>(bits), _mm512_set1_epi32(1));
@@ -51,27 +35,13 @@ pub(super) unsafe fn squeeze(slot: *mut u8, depth: usize, width: usize) {
         let rounded = _mm512_mask_mov_epi32(rounded, is_nan, _mm512_set1_epi32(0x7FC0_0000));
         _mm512_and_si512(rounded, _mm512_set1_epi32(!0xFFFF))
     };
-    // SAFETY: the mask keeps to a step, and each step is read before anything overwrites it.
-    unsafe {
-        let mask = __m512::mask(width);
-        for pair in 0..depth.div_ceil(2) {
-            let step = |at: usize| match at < depth {
-                true => round(__m512::load_masked(slot.add(at * width), mask)),
-                false => _mm512_setzero_si512(),
-            };
-            let both = _mm512_or_si512(_mm512_srli_epi32::<16>(step(2 * pair)), step(2 * pair + 1));
-            _mm512_castsi512_ps(both).store_masked(slot.add(pair * width), mask);
-        }
-    }
+    _mm512_castsi512_ps(_mm512_or_si512(_mm512_srli_epi32::<16>(round(lower)), round(upper)))
 }
-
-/// The product of squeezed operands.
-pub(super) struct Pairs;
 
 impl Product<__m512> for Pairs {
     #[inline(always)]
     unsafe fn add_to(sum: __m512, left: __m512, right: __m512) -> __m512 {
-        // SAFETY: such kernels are planned only where `is_possible`.
+        // SAFETY: such kernels are planned only where `is_present`.
         unsafe { if cfg!(test) { twin(sum, left, right) } else { instruction(sum, left, right) } }
     }
 }
