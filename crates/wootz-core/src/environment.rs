@@ -63,6 +63,11 @@ pub fn rocm_paths() -> Vec<PathBuf> {
     ["ROCM_PATH", "HIP_PATH"].into_iter().filter_map(path).collect()
 }
 
+/// `ProgramFiles`: where installers put things on Windows.
+pub fn program_files() -> Option<PathBuf> {
+    path("ProgramFiles")
+}
+
 /// `CONDA_PREFIX` and `VIRTUAL_ENV`: the active Python environments, which may hold a GPU compiler.
 pub fn python_prefixes() -> Vec<PathBuf> {
     ["CONDA_PREFIX", "VIRTUAL_ENV"].into_iter().filter_map(path).collect()

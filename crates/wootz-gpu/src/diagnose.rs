@@ -1,5 +1,7 @@
 //! What `wootz doctor` reports of GPUs, their drivers and their compilers.
 
+use std::collections::BTreeSet;
+
 use wootz_core::{Backend, Result};
 
 use crate::Gpu;
@@ -42,6 +44,13 @@ pub fn diagnose() -> Vec<Finding> {
     // A conda ROCm brings a newer libstdc++, which it cannot load once NVRTC has loaded the system's.
     let amd = amd();
     [nvidia(), amd].concat()
+}
+
+/// The distinct targets of the GPUs present, which need no compiler to be found.
+pub fn architectures() -> Result<BTreeSet<String>> {
+    let amd = (0..hip::hip_device_count().unwrap_or(0)).map(Gpu::hip);
+    let nvidia = (0..cuda::cuda_device_count().unwrap_or(0)).map(Gpu::cuda);
+    amd.chain(nvidia).map(|gpu| Ok(gpu?.describe().architecture.clone())).collect()
 }
 
 fn nvidia() -> Vec<Finding> {

@@ -22,7 +22,7 @@ mod tensor;
 pub use backend::Gpu;
 pub use compiler::{CacheUsage, KernelCache, add_compiler_folder, publish};
 pub use custom::CustomKernel;
-pub use diagnose::{Finding, diagnose};
+pub use diagnose::{Finding, architectures, diagnose};
 pub use kernel::HEADERS;
 pub use runtime::cuda::{cuda_device_count, cuda_device_of};
 #[cfg(feature = "emulator")]

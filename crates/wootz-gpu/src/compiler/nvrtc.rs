@@ -5,10 +5,15 @@ use std::path::Path;
 use wootz_core::{Error, Result, environment};
 
 use super::rtc::{Compiler, Dialect};
-use super::search;
+use super::search::{self, Usual};
 use crate::target::Target;
 
 const DIALECT: Dialect = Dialect { prefix: "nvrtc", binary: "CUBIN" };
+
+const USUAL: Usual = Usual {
+    unix: &["/usr/local/cuda", "/opt/cuda", "/usr"],
+    windows: r"NVIDIA GPU Computing Toolkit\CUDA",
+};
 
 /// Below a toolkit, a conda or virtual environment, or a `site-packages`.
 const FOLDERS: &[&str] = if cfg!(windows) {
@@ -38,7 +43,7 @@ const BUILT_INS: &str =
 
 /// The first of CUDA 12 or later whose binaries a driver of that major version runs.
 pub(crate) fn find(driver_major: Option<u32>) -> Result<Compiler> {
-    let roots = search::roots(environment::cuda_path(), &["/usr/local/cuda", "/opt/cuda", "/usr"]);
+    let roots = search::roots(environment::cuda_path(), &USUAL);
     let mut unfit = Vec::new();
     for path in search::matches(&roots, FOLDERS, LIBRARY) {
         let major = major_version(&path);

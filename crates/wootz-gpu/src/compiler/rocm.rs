@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use wootz_core::environment;
 
-use super::search;
+use super::search::{self, Usual};
 
 /// The oldest major version whose runtime has every call that wootz makes.
 pub(crate) const OLDEST_MAJOR: u32 = 6;
 /// The newest that a library's name is tried with.
 pub(crate) const NEWEST_MAJOR: u32 = 9;
+
+const USUAL: Usual = Usual { unix: &["/opt/rocm", "/usr"], windows: r"AMD\ROCm" };
 
 /// Below ROCm's root, a conda or virtual environment, or a `site-packages`. PyTorch's wheels either
 /// hold the libraries or depend on AMD's wheel of them.
@@ -34,7 +36,7 @@ pub(crate) struct Places(Vec<PathBuf>);
 impl Places {
     pub fn starting_with(first: Option<PathBuf>) -> Self {
         let named = first.into_iter().chain(environment::rocm_paths());
-        Self(search::roots(named, &["/opt/rocm", "/usr"]))
+        Self(search::roots(named, &USUAL))
     }
 
     /// The first root's file that matches one of the patterns, which are best first.
@@ -47,9 +49,19 @@ impl Places {
     /// The end of a message that says that a library is missing.
     pub fn advice(&self) -> String {
         let roots: Vec<_> = self.0.iter().map(|root| root.display().to_string()).collect();
+        let (roots, [product, variable]) = (
+            roots.join(", "),
+            match cfg!(windows) {
+                true => ["AMD's HIP SDK", "HIP_PATH"],
+                false => ["ROCm", "ROCM_PATH"],
+            },
+        );
+        let command = match cfg!(target_os = "linux") {
+            true => " (`sudo amdgpu-install --usecase=hip`)",
+            false => "",
+        };
         format!(
-            "Install ROCm {OLDEST_MAJOR} or later, or set ROCM_PATH to it. Looked under {}.",
-            roots.join(", ")
+            "Install {product} {OLDEST_MAJOR} or later{command}, or set {variable} to it. Looked under {roots}."
         )
     }
 }

@@ -15,11 +15,29 @@ type Strings = *const *const c_char;
 /// Opens a vendor's library, or says why it cannot.
 pub(crate) fn open_library(path: &Path) -> Result<Library, String> {
     // SAFETY: loading a vendor's library runs only its own initialisers.
-    unsafe { Library::new(path) }.map_err(|error| {
+    unsafe { open_with_its_neighbours(path) }.map_err(|error| {
         let cause =
             std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
         format!("{} could not be opened: {cause}", path.display())
     })
+}
+
+/// Windows looks for what a library needs beside it only when told to.
+///
+/// # Safety
+/// As for [`Library::new`].
+unsafe fn open_with_its_neighbours(path: &Path) -> Result<Library, libloading::Error> {
+    #[cfg(windows)]
+    if path.has_root() {
+        use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
+        // The flag takes only backslashes.
+        let path = PathBuf::from_iter(path.components());
+        // SAFETY: the caller's promise is passed on.
+        return unsafe { Library::load_with_flags(path, LOAD_WITH_ALTERED_SEARCH_PATH) }
+            .map(Into::into);
+    }
+    // SAFETY: the caller's promise is passed on.
+    unsafe { Library::new(path) }
 }
 
 /// How a vendor names the calls.

@@ -16,9 +16,27 @@ pub fn add_compiler_folder(folder: PathBuf) {
     }
 }
 
+/// Where a vendor's installers put it.
+pub(super) struct Usual {
+    pub unix: &'static [&'static str],
+    /// Below `Program Files`. It has a folder for each version.
+    pub windows: &'static str,
+}
+
+impl Usual {
+    fn roots(&self) -> Vec<PathBuf> {
+        let Some(programs) = environment::program_files().filter(|_| cfg!(windows)) else {
+            return self.unix.iter().map(PathBuf::from).collect();
+        };
+        let parent = [programs.join(self.windows)];
+        // The parent is there for the message that says where was searched.
+        matches(&parent, &["."], "*").chain(parent.clone()).collect()
+    }
+}
+
 /// The roots to search, best first: those that the user named, those that the program added,
-/// Python environments, the parents of the folders in `PATH`, and the system's.
-pub(super) fn roots(named: impl IntoIterator<Item = PathBuf>, system: &[&str]) -> Vec<PathBuf> {
+/// Python environments, the parents of the folders in `PATH`, and the usual ones.
+pub(super) fn roots(named: impl IntoIterator<Item = PathBuf>, usual: &Usual) -> Vec<PathBuf> {
     let added = ADDED.lock().unwrap_or_else(PoisonError::into_inner).clone();
     let programs = environment::program_folders();
     let beside_programs =
@@ -26,9 +44,10 @@ pub(super) fn roots(named: impl IntoIterator<Item = PathBuf>, system: &[&str]) -
     let all = (named.into_iter().chain(added).chain(environment::python_prefixes()))
         // A relative entry of PATH would load a library from wherever the program was started.
         .chain(beside_programs.filter(|root| root.is_absolute()))
-        .chain(system.iter().map(PathBuf::from));
+        .chain(usual.roots());
     let mut roots = Vec::new();
-    for root in all {
+    // This drops a separator at the end, which the HIP SDK's installer writes.
+    for root in all.map(|root| PathBuf::from_iter(root.components())) {
         if !roots.contains(&root) {
             roots.push(root);
         }

@@ -18,6 +18,12 @@ use crate::target::{Architecture, Target};
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
+const DRIVER_ADVICE: &str = if cfg!(target_os = "linux") {
+    "Install the driver (`sudo ubuntu-drivers install` on Ubuntu), or start a container with `--gpus all`"
+} else {
+    "It comes with NVIDIA's display driver"
+};
+
 const MULTIPROCESSOR_COUNT: c_int = 16;
 const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
 const COMPUTE_CAPABILITY_MINOR: c_int = 76;
@@ -142,10 +148,10 @@ impl Driver {
         // SAFETY: loading the driver runs only its own initialisers.
         let library = unsafe { Library::new(LIBRARY) }.map_err(|_| {
             Error::Unavailable(format!(
-                "no NVIDIA driver was found: {LIBRARY} could not be opened. It comes with NVIDIA's display driver"
+                "no NVIDIA driver was found: {LIBRARY} is not on the system's library path. {DRIVER_ADVICE}"
             ))
         })?;
-        let library = Box::leak(Box::new(library));
+        let library = &*std::mem::ManuallyDrop::new(library);
         // SAFETY: `symbol` names functions of the fields' types, and the library is never closed.
         unsafe {
             let driver = Self {

@@ -103,14 +103,22 @@ fn find_library() -> Result<Library> {
     if let Some(library) = names.iter().find_map(|name| system::already_loaded(name)) {
         return Ok(library);
     }
+    let by_name = || names.iter().find_map(|name| open_library(name.as_ref()).ok());
+    // On Windows the display driver brings the copy that suits it.
+    if let Some(library) = cfg!(windows).then(by_name).flatten() {
+        return Ok(library);
+    }
     let places = Places::starting_with(None);
     if let Some(path) = places.find(&names) {
         return open_library(&path)
             .map_err(|reason| Error::Unavailable(format!("AMD's HIP runtime at {reason}")));
     }
-    let by_name = names.iter().find_map(|name| open_library(name.as_ref()).ok());
-    by_name.ok_or_else(|| {
-        Error::Unavailable(format!("AMD's HIP runtime was not found. {}", places.advice()))
+    by_name().ok_or_else(|| {
+        let advice = match cfg!(windows) {
+            true => "It comes with AMD's display driver, which puts it in System32.".into(),
+            false => places.advice(),
+        };
+        Error::Unavailable(format!("AMD's HIP runtime was not found. {advice}"))
     })
 }
 
@@ -165,7 +173,7 @@ impl Hip {
     }
 
     fn load() -> Result<Self> {
-        let library = Box::leak(Box::new(find_library()?));
+        let library = &*std::mem::ManuallyDrop::new(find_library()?);
         // SAFETY: the names are those of functions of these types, and the library is never closed.
         unsafe {
             Ok(Self {

@@ -8,19 +8,16 @@ use wootz_core::{Backend, Error, PlanOptions, Precision, Problem, environment};
 use wootz_gpu::{EmulatorOptions, Gpu, KernelCache};
 use wootz_reference::check;
 
-use crate::emulator::check_kinds;
-use crate::kinds::{self, Kind, at_precision, kind};
+use crate::kinds::{self, Kind, at_precision, check_kinds, kind};
 use crate::{compile, in_parallel, skip};
 
 const ARCHITECTURES: [&str; 6] = ["gfx908", "gfx90a", "gfx942", "gfx1032", "gfx1100", "gfx1201"];
 
 /// `None`, having said so, if the emulator has no compiler.
 fn emulating(architecture: &str) -> Option<EmulatorOptions> {
-    let missing = |error: &std::io::Error| {
-        skip(&format!("emulating {architecture}"), format!("g++: {error}"))
-    };
-    Command::new("g++").arg("--version").output().inspect_err(missing).ok()?;
-    Some(EmulatorOptions { architecture: architecture.into(), ..EmulatorOptions::default() })
+    let options = EmulatorOptions { architecture: architecture.into(), ..Default::default() };
+    let missing = |reason: &_| skip(&format!("emulating {architecture}"), reason);
+    Gpu::emulated(options.clone()).inspect_err(missing).ok().map(|_| options)
 }
 
 fn emulate(architecture: &str, kinds: &[Kind]) {

@@ -5,18 +5,7 @@ use wootz_gpu::{EmulatorOptions, Gpu};
 use wootz_reference::check;
 use wootz_reference::problems::activations;
 
-use crate::kinds::{self, Kind};
-
-/// In both thread orders, which share their compiled kernels.
-pub fn check_kinds(kinds: &[Kind], options: &EmulatorOptions) {
-    for (seed, reversed) in [(1, false), (2, true)] {
-        let options = EmulatorOptions { reversed, seed, shuffled_starts: true, ..options.clone() };
-        let gpu = Gpu::emulated(options).unwrap().with_candidate_limit(kinds::EVERY_CANDIDATE);
-        for kind in kinds {
-            check(&gpu, &kind.problem, &kind.options(&gpu), seed).unwrap();
-        }
-    }
-}
+use crate::kinds::{self, check_kinds};
 
 #[test]
 fn portable_kernels_match_the_reference_with_32_lanes() {

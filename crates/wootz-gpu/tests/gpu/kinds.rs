@@ -3,7 +3,8 @@
 use fastrand::Rng;
 use wootz_core::tensor::TensorProblem;
 use wootz_core::{Backend, DType, PlanOptions, Precision, Problem};
-use wootz_gpu::Gpu;
+use wootz_gpu::{EmulatorOptions, Gpu};
+use wootz_reference::check;
 use wootz_reference::problems::{self, Limits};
 
 /// A limit that no problem reaches.
@@ -149,4 +150,15 @@ pub fn random(seed: u64, max_terms: usize) -> (TensorProblem, PlanOptions) {
     };
     let candidate = if rng.bool() { 0 } else { rng.usize(..12) };
     (problem, PlanOptions { candidate, workspace_limit: (rng.usize(..8) == 0).then_some(0) })
+}
+
+/// Emulates them in both thread orders, which share their compiled kernels.
+pub fn check_kinds(kinds: &[Kind], options: &EmulatorOptions) {
+    for (seed, reversed) in [(1, false), (2, true)] {
+        let options = EmulatorOptions { reversed, seed, shuffled_starts: true, ..options.clone() };
+        let gpu = Gpu::emulated(options).unwrap().with_candidate_limit(EVERY_CANDIDATE);
+        for kind in kinds {
+            check(&gpu, &kind.problem, &kind.options(&gpu), seed).unwrap();
+        }
+    }
 }

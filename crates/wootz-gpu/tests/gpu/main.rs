@@ -1,21 +1,39 @@
 //! The GPU back end against the reference: in the emulator, on a card if there is one, and through
 //! the vendors' compilers. One program, so that it is easy to take to a machine with a GPU.
 
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+
 mod amd;
+#[cfg(target_os = "linux")]
 mod blockwise;
 mod card;
+#[cfg(target_os = "linux")]
 mod collectives;
 mod compile;
+#[cfg(target_os = "linux")]
 mod emulator;
 mod kinds;
+#[cfg(target_os = "linux")]
 mod nn_attention;
+#[cfg(target_os = "linux")]
 mod nn_convolution;
+#[cfg(target_os = "linux")]
 mod nn_layers;
+#[cfg(target_os = "linux")]
 mod scan;
 mod selection;
+#[cfg(target_os = "linux")]
 mod sort;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+#[cfg(not(target_os = "linux"))]
+#[test]
+fn the_emulator_says_what_it_needs() {
+    let refusal = wootz_gpu::Gpu::emulated(Default::default()).err().unwrap();
+    assert!(refusal.to_string().contains("needs Linux"));
+    skip("the tests that use the emulator", refusal);
+}
 
 /// Runs `work` on every item, on all cores, since most of the time goes into compiling.
 fn in_parallel<T: Sync>(items: &[T], work: impl Fn(&T) + Sync) {

@@ -5,10 +5,8 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
-use wootz::DType::F64;
-use wootz::Operation;
 
-use crate::support::{Array, Rig};
+use crate::support::Rig;
 
 on_devices!(processes_share_one_kernel_cache: emulator, gpu);
 on_devices!(a_kernel_cut_short_is_compiled_again: emulator, gpu);
@@ -17,9 +15,10 @@ on_devices!(processes_convolve_with_one_kernel_cache: emulator, gpu);
 
 const PRODUCT: &str = "pitfalls::a_column_major_half_precision_product";
 
+#[cfg(unix)]
 fn squares_ones(rig: &Rig, side: usize) -> bool {
-    let ones = Array::filled(F64, &[side, side], 1.0);
-    let square = rig.run(&Operation::einsum("ik,kj->ij"), &[ones.clone(), ones]);
+    let ones = crate::support::Array::filled(wootz::DType::F64, &[side, side], 1.0);
+    let square = rig.run(&wootz::Operation::einsum("ik,kj->ij"), &[ones.clone(), ones]);
     square.reals().iter().all(|&element| element == side as f64)
 }
 

@@ -62,7 +62,10 @@ fn random_text_is_planned_or_refused() {
 /// Planning comes before the allocation that would fail, so it meets sizes that no memory holds.
 #[test]
 fn absurd_extents_overflow_nothing_in_planning() {
-    let gpu = Gpu::emulated(EmulatorOptions::default()).unwrap();
+    let gpu = match Gpu::emulated(EmulatorOptions::default()) {
+        Ok(gpu) => gpu,
+        Err(reason) => return crate::support::skip(reason),
+    };
     let (mut rng, mut planned) = (Rng::with_seed(1), 0);
     for _ in 0..3000 {
         let texts = ["abc->cba", "abc->b", "ab,c->bca", "ab,bc->ca", "abc,adc->dab", "abc,cbd->ad"];

@@ -56,6 +56,22 @@ fn devices_are_listed_described_and_diagnosed() {
 }
 
 #[test]
+fn the_targets_are_listed_whether_or_not_the_compiler_knows_them() {
+    let Some(_stand_in) = StandIn::get() else { return };
+    let targets = wootz_gpu::architectures().unwrap();
+    assert_eq!(Vec::from_iter(targets.iter().take(3)), ["gfx1100", "gfx1399", "gfx942"]);
+}
+
+#[test]
+fn a_pointer_tells_its_gpu() {
+    let Some(_stand_in) = StandIn::get() else { return };
+    let tensor = upload(Device::hip(RADEON).unwrap().stream());
+    let gpu_of = |pointer: *const u8| wootz::internal::gpu_of(Some(pointer.cast()));
+    assert_eq!(gpu_of(tensor.view().as_ptr().wrapping_add(8)), Some((DeviceKind::Hip, RADEON)));
+    assert_eq!(gpu_of(TRANSPOSED.as_ptr().cast()), None);
+}
+
+#[test]
 fn a_gpu_that_the_compiler_does_not_know_is_refused() {
     let Some(_stand_in) = StandIn::get() else { return };
     let unchecked = Device::from_backend(Arc::new(Gpu::hip(UNKNOWN_TO_THE_COMPILER).unwrap()));

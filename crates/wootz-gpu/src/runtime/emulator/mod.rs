@@ -4,7 +4,7 @@ mod scheduler;
 
 use std::io::Write;
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use libloading::Library;
@@ -69,6 +69,12 @@ pub(crate) struct Emulator {
 
 impl Emulator {
     pub fn new(options: EmulatorOptions) -> Result<Self> {
+        static IS_POSSIBLE: LazyLock<bool> = LazyLock::new(|| {
+            cfg!(target_os = "linux") && Command::new("g++").arg("--version").output().is_ok()
+        });
+        if !*IS_POSSIBLE {
+            return Err(Error::Unavailable("the emulator needs Linux and g++".into()));
+        }
         let mut target = Target {
             multiprocessors: options.multiprocessors,
             ..Target::named(&options.architecture)?
@@ -126,8 +132,7 @@ fn scratch_file(suffix: &str, bytes: &[u8]) -> Result<tempfile::TempPath> {
 fn compile(entry: &str, text: &str) -> Result<Vec<u8>> {
     let (source, library) = (scratch_file(".cpp", text.as_bytes())?, scratch_file(".so", &[])?);
     let run = Command::new("g++").args(FLAGS).arg(&source).arg("-o").arg(&library).output();
-    let run =
-        run.map_err(|error| Error::Unavailable(format!("the emulator needs g++: {error}")))?;
+    let run = run.map_err(|source| Error::Io { path: "g++".into(), source })?;
     if !run.status.success() {
         return Err(Error::Compile {
             kernel: entry.into(),

@@ -1,6 +1,6 @@
 //! The file of tuning results: one line a winner, of which the last for a problem counts.
 //!
-//! A line is added by one appending write, so processes need no lock and keep each other's lines.
+//! A line is added by one appending write, so processes keep each other's lines.
 //! A line only names one of the back end's own candidates, all of which are right. So whatever
 //! happens to the file, the worst outcome is a slower plan or another race.
 
@@ -157,12 +157,25 @@ fn read(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     match File::open(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => 0,
-        file => file?.take(MAX_BYTES).read_to_end(&mut bytes)?,
+        file => {
+            locked(&file?, File::lock_shared, |file| file.take(MAX_BYTES).read_to_end(&mut bytes))?
+        }
     };
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn append(path: &Path, line: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    File::options().append(true).create(true).open(path)?.write_all(line.as_bytes())
+    // Windows locks only a file that may be read.
+    let file = File::options().read(true).append(true).create(true).open(path)?;
+    locked(&file, File::lock, |mut file| file.write_all(line.as_bytes()))
+}
+
+/// Network file systems and Wine append in two steps. Where there are no locks, a winner may be lost.
+fn locked<T>(file: &File, lock: fn(&File) -> io::Result<()>, work: impl FnOnce(&File) -> T) -> T {
+    let _ = lock(file);
+    let outcome = work(file);
+    // Closing would not do, if a child has been forked meanwhile.
+    let _ = file.unlock();
+    outcome
 }

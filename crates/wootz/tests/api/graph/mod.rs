@@ -4,6 +4,7 @@ mod files;
 mod fusion;
 mod hipdnn;
 mod memory;
+#[cfg(feature = "onnx")]
 mod onnx;
 mod plugins;
 mod random;

@@ -6,7 +6,9 @@ mod naive;
 use std::io::Write;
 
 use fastrand::Rng;
-use wootz::{DType, Device, Operation, RunOptions, Spec, Stream, Tensor, View};
+use wootz::{Device, Stream, Tensor, View};
+#[cfg(feature = "tensor")]
+use wootz::{Operation, RunOptions};
 use wootz_gpu::{EmulatorOptions, Gpu};
 
 pub use array::{Array, Number};
@@ -65,8 +67,6 @@ impl Rig {
         let device = Device::from_gpu(emulator);
         #[cfg(not(any(feature = "cuda", feature = "hip")))]
         let device = Device::from_backend(std::sync::Arc::new(emulator));
-        // It finds out whether it has a compiler only when it needs one.
-        Operation::einsum("i->i").plan(&device, &[Spec::new(DType::F32, &[2])?])?;
         Ok(Self { device, effort: 1 })
     }
 
@@ -91,6 +91,7 @@ impl Rig {
         arrays.into_iter().map(|array| array.upload(self.stream())).collect()
     }
 
+    #[cfg(feature = "tensor")]
     #[track_caller]
     pub fn run(&self, operation: &Operation, inputs: &[Array]) -> Array {
         match operation.run(self.stream(), &views(&self.upload(inputs))) {
@@ -100,6 +101,7 @@ impl Rig {
     }
 
     /// Runs on a copy of `output`, and returns it.
+    #[cfg(feature = "tensor")]
     #[track_caller]
     pub fn run_with(
         &self,
