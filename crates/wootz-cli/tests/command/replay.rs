@@ -122,6 +122,7 @@ fn each_of_miopens_commands_runs() {
         ("lrn -n 1 -m cross", 2),
         ("gemm -m 5 -n 6 -k 7 -u 1 -C 1", 1),
         ("rnn -m lstm -k 2 -r 1 -b 1 -n 4,3", 3),
+        ("rnn -m gru -p 1", 3),
     ] {
         Sandbox::new().passes(&format!("miopen {arguments}"), passes);
     }
@@ -184,6 +185,7 @@ fn each_of_benchdnns_drivers_runs_with_its_options_crossed() {
         ("--pool --dir=FWD_D,BWD_D --alg=max,avg_p ic3ih8kh3sh2ph1", 4),
         ("--bnorm --dir=FWD_D,BWD_DW --flags=CH,GR ic4ih5eps1e-5", 4),
         ("--lnorm --flags=CM --mode=P 3x4x16", 1),
+        ("--lnorm --dir=FWD_I,BWD_DW --flags=G,GCH 3x4x16", 4),
         ("--softmax --dir=FWD_D,BWD_D --alg=LOGSOFTMAX --axis=0 --match=^4 4x9 5x9", 2),
     ] {
         Sandbox::new().passes(&format!("benchdnn {arguments}"), count);

@@ -156,9 +156,7 @@ pub fn layer_norm(descriptor: &str, settings: &Settings<'_>) -> Steps {
     let x = packed(settings.types()?[0], &shape, &settings.plain_order("tag", shape.len())?)?;
     let [is_given, scales, shifts, is_rms] = flags(settings, ['G', 'C', 'H', 'M'])?;
     if is_given {
-        return Ok(Err(wootz::Error::Invalid(
-            "a layer norm with given statistics is not supported".into(),
-        )));
+        return layer_norm_of_given_statistics(&x, [scales, shifts], settings);
     }
     let operation = if is_rms {
         nn::Operation::rms_norm(1, EPSILON)
@@ -168,6 +166,23 @@ pub fn layer_norm(descriptor: &str, settings: &Settings<'_>) -> Steps {
     let vector = parameter(&x, &shape[shape.len() - 1..])?;
     let (layer, parameters) = with_parameters(operation, vec![x], &vector, [scales, shifts]);
     directed(layer, Keeps::Extras, &parameters, &[], settings)
+}
+
+/// Each row is a channel of a batch norm. The scale and the shift lie along the other axis, and so
+/// are a second one.
+fn layer_norm_of_given_statistics(x: &Spec, wanted: [bool; 2], settings: &Settings<'_>) -> Steps {
+    let width = x.shape()[x.shape().len() - 1];
+    let rows = x.layout().len() / width.max(1);
+    let pass = |shape: &[usize], wanted| {
+        let (x, vector) = (Spec::new(x.dtype(), shape)?, parameter(x, &shape[1..2])?);
+        let (inputs, operation) =
+            (vec![x, vector.clone(), vector.clone()], nn::Operation::batch_norm_inference(EPSILON));
+        let (layer, parameters) = with_parameters(operation, inputs, &vector, wanted);
+        directed(layer, Keeps::Extras, &parameters, &[], settings)
+    };
+    let first = pass(&[1, rows, width], [false; 2])?;
+    let second = if wanted.contains(&true) { pass(&[rows, width], wanted)? } else { Ok(vec![]) };
+    Ok(first.and_then(|first| Ok([first, second?].concat())))
 }
 
 pub fn softmax(descriptor: &str, settings: &Settings<'_>) -> Steps {

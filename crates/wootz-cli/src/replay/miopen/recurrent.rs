@@ -70,13 +70,11 @@ pub fn passes(flags: &Flags<'_>, dtype: DType) -> Result<Passes> {
     if flags.switch("use_dropout")? {
         operation = operation.with_dropout(flags.number("dropout")?).seed(0, 0);
     }
-    let skips_input = flags.switch("inputmode")?;
-    let layer = || match skips_input {
-        true => Err(wootz::Error::Invalid(
-            "a first layer with no input weights is not supported".into(),
-        )),
-        false => Layer::new(operation.clone(), inputs.clone()),
-    };
+    // A first layer that skips its input weights runs as one whose weights are identities.
+    if flags.switch("inputmode")? && width != hidden {
+        return Err(bad_input!("with -p 1, the input's {width} must equal the state's {hidden}"));
+    }
+    let layer = || Layer::new(operation.clone(), inputs.clone());
     if flags.switch("fwdtype")? {
         return Ok(vec![("inference", layer().map(|layer| vec![layer.inference()]))]);
     }
