@@ -12,6 +12,7 @@ use crate::progress;
 
 /// Room for the header of any array of numbers with 64 axes.
 const HEADER_LIMIT: u64 = 4096;
+const MOST_BRACKETS: usize = 8;
 /// Data moves in pieces of this size, for the progress bar's sake.
 const PIECE_BYTES: usize = 1 << 22;
 
@@ -33,7 +34,7 @@ pub fn read(path: &Path) -> Result<Tensor> {
     let file = File::open(path).map_err(in_file(path))?;
     let metadata = file.metadata().map_err(in_file(path))?;
     let mut reader = BufReader::new(file);
-    let header = NpyHeader::from_reader((&mut reader).take(HEADER_LIMIT))
+    let header = read_header(&mut reader)
         .map_err(|error| bad_input!("{name} is not a readable .npy file: {error}"))?;
     let (spec, swapped) = interpret(&header).map_err(|error| bad_input!("{name}: {error}"))?;
 
@@ -59,6 +60,19 @@ pub fn read(path: &Path) -> Result<Tensor> {
         bar.inc(piece.len() as u64);
     }
     Ok(tensor)
+}
+
+fn read_header(reader: &mut impl Read) -> io::Result<NpyHeader> {
+    // The magic, the version, and the header's length or, from version 2 on, its lower half.
+    let mut bytes = vec![0; 10];
+    reader.read_exact(&mut bytes)?;
+    let length = u64::from(u16::from_le_bytes([bytes[8], bytes[9]])) + 2 * u64::from(bytes[6] > 1);
+    reader.take(length.min(HEADER_LIMIT)).read_to_end(&mut bytes)?;
+    // The parser's time doubles with each level of these.
+    if bytes.iter().filter(|byte| b"[{".contains(byte)).count() > MOST_BRACKETS {
+        return Err(io::Error::other("it does not start as an array of plain numbers does"));
+    }
+    NpyHeader::from_reader(&bytes[..])
 }
 
 /// The array's spec, and whether its bytes are in the other order than the host's.

@@ -91,6 +91,7 @@ fn a_refusal_names_its_cause_and_leaves_the_output_alone() {
     sandbox.write("short.npy", f32_npy("1000000, 1000000", &[1.0]));
     sandbox.write("vast.npy", f32_npy("4294967296, 4294967296, 2", &[]));
     sandbox.write("words.npy", npy("<U1", false, "1,", [0; 4]));
+    sandbox.write("deep.npy", f32_npy(&["[", "]"].map(|side| side.repeat(40)).concat(), &[]));
     sandbox.write("out.npy", "precious");
     for (arguments, expected) in [
         ("ij,jk->ik a.npy a.npy", "extent"),
@@ -99,6 +100,7 @@ fn a_refusal_names_its_cause_and_leaves_the_output_alone() {
         ("ij text.npy", "text.npy is not a readable .npy file"),
         ("ij short.npy", "short.npy is cut short"),
         ("ijk vast.npy", "too many elements"),
+        ("i deep.npy", "plain numbers"),
         ("i words.npy", "'<U1'"),
         ("ij a.npy --dtype bf16", "cannot hold bf16"),
         ("ij a.npy --alpha 1j", "real scale factor"),
