@@ -14,7 +14,7 @@ from typing import Any
 import report
 from cases import AnyCase, BenchError, Case, DisagreementError, Row, load_suite
 from cpu import CpuBench
-from cuda import CudaBench
+from gpu import CudaBench
 
 Bench = CpuBench | CudaBench
 PROGRAM = Path(__file__).parents[1] / "target/release/wootz"

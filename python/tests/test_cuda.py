@@ -179,3 +179,37 @@ def test_jax(jax: Any) -> None:
     assert result.devices() == a.devices()
     assert_same(result + 1, (A + 1) @ B + 1)
     assert_same(wootz.einsum("ij,jk,kl->il", a, b, b.T), A @ B @ B.T)
+
+
+def test_jax_is_ordered_with_its_own_stream_before_and_after(jax: Any) -> None:
+    @jax.jit
+    def late(x: Any) -> Any:
+        """`-x`, after long work on the stream that JAX keeps to itself."""
+        busy = jax.lax.fori_loop(
+            0, 200, lambda _, y: jax.numpy.tanh(y @ y), jax.numpy.ones((2048, 2048))
+        )
+        return -x * busy[0, 0].round()
+
+    b = jax.numpy.asarray(B)
+    for factor in range(1, 4):
+        a = jax.numpy.asarray(-factor * A)
+        assert_same(late(wootz.matmul(late(a), b)), -factor * A @ B)
+
+
+def test_cupy_reuses_memory_in_the_order_of_its_stream(cupy: Any) -> None:
+    wait = cupy.RawKernel(
+        'extern "C" __global__ void wait(long long n) {'
+        " for (auto t = clock64(); clock64() < t + n;); }",
+        "wait",
+    )
+    pool, (a, b, c) = cupy.get_default_memory_pool(), map(cupy.asarray, (A, B, B.T.copy()))
+    wootz.einsum("ij,jk,kl->il", a * 0, b, c)
+    cupy.cuda.Device().synchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        before = pool.used_bytes()
+        wait((1,), (1,), (np.int64(DELAY_CYCLES),))
+        # Each temporary and each workspace is freed, and so reused, before its work has started.
+        results = [wootz.einsum("ij,jk,kl->il", a * factor, b, c) for factor in range(4)]
+        assert not stream.done
+        assert pool.used_bytes() - before == sum(result.data.mem.size for result in results)
+        assert_same(cupy.stack(results).get(), [factor * A @ B @ B.T for factor in range(4)])

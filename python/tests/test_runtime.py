@@ -38,9 +38,8 @@ def test_an_absent_gpu_is_a_clear_error() -> None:
 
 
 def test_no_other_array_library_is_imported() -> None:
-    source = (
-        "import sys, wootz; wootz.reduce([1]); print({'torch', 'jax', 'cupy'} & {*sys.modules})"
-    )
+    others = {"torch", "jax", "cupy", "dask"}
+    source = f"import sys, wootz; wootz.reduce([1]); print({others} & set(sys.modules))"
     assert run_python(source) == "set()\n"
 
 

@@ -120,8 +120,7 @@ def test_a_repeated_call_notices_what_dlpack_does_not_show() -> None:
             assert torch.equal(wootz.einsum("a", z, out=target).resolve_conj(), z)
             assert out._version > version
         assert wootz.einsum("a", x).tolist() == [1, 1, 1]
-        with pytest.raises(ValueError, match="requires grad"):
-            wootz.einsum("a", x.clone().requires_grad_())
+        assert wootz.einsum("a", x.clone().requires_grad_()).requires_grad
         with pytest.raises(ValueError, match="non-null"):
             wootz.einsum("a", torch._efficientzerotensor(3))
         forward = torch.autograd.forward_ad

@@ -7,9 +7,13 @@ array([3., 4.])
 array([1, 3, 2, 9])
 """
 
+import importlib as _importlib
+import types as _types
+
 from . import graph, nn, onnx
 from ._algorithm import Cpp, workspace_size
 from ._axes import tensordot, transpose
+from ._compiling import allow_in_graphs as _allow_in_graphs
 from ._elementwise import adjacent_difference, copy_ranges, for_each, transform
 from ._folds import reduce, reduce_by_key, scan, scan_by_key
 from ._histogram import histogram
@@ -82,3 +86,13 @@ __all__ = [
     "unique_consecutive",
     "workspace_size",
 ]
+
+_layers = [getattr(nn, name) for name in nn.__all__ if name.islower()]
+_allow_in_graphs([einsum, matmul, tensordot, transpose, *_layers])
+
+
+def __getattr__(name: str) -> _types.ModuleType:
+    """The modules that import another library come when they are first named."""
+    if name in ("dask", "torch"):
+        return _importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -8,6 +8,7 @@ from typing import Any, SupportsIndex
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from . import _wootz
+from ._algorithm import cached
 from ._libraries import to_numpy
 
 Axes = SupportsIndex | Sequence[SupportsIndex]
@@ -29,7 +30,16 @@ def tensordot(
     `axes` is a pair that lists the axes of each, or a count of the last of `a` and the first of
     `b`. The keywords are those of `einsum`.
     """
-    a_shape, b_shape = shape_of(a), shape_of(b)
+    shapes = shape_of(a), shape_of(b)
+    try:
+        subscripts = kept_dot_subscripts(*shapes, axes)
+    except TypeError:
+        # Lists of axes cannot be hashed, nor can torch.compile's symbols.
+        subscripts = dot_subscripts(*shapes, axes)
+    return _wootz.einsum(subscripts, a, b, out=out, precision=precision)
+
+
+def dot_subscripts(a_shape: Sequence[int], b_shape: Sequence[int], axes: Any) -> str:
     if isinstance(axes, Iterable):
         a_axes, b_axes = axes
     elif (count := operator.index(axes)) >= 0:
@@ -43,10 +53,10 @@ def tensordot(
     partners = dict(zip(b_summed, a_summed, strict=True))
     a_labels = LABELS[: len(a_shape)]
     b_labels = "".join(LABELS[partners.get(at, len(a_shape) + at)] for at in range(len(b_shape)))
-    subscripts = (
-        f"{a_labels},{b_labels}->{without(a_labels, a_summed)}{without(b_labels, b_summed)}"
-    )
-    return _wootz.einsum(subscripts, a, b, out=out, precision=precision)
+    return f"{a_labels},{b_labels}->{without(a_labels, a_summed)}{without(b_labels, b_summed)}"
+
+
+kept_dot_subscripts = cached(dot_subscripts)
 
 
 def transpose(a: Any, axes: Sequence[SupportsIndex] | None = None, *, out: Any = None) -> Any:

@@ -29,6 +29,10 @@ class Library(abc.ABC):
     def check_type(self, kind: Any) -> None:  # noqa: B027
         """Refuses a subclass whose values are not its stored elements."""
 
+    def deputy(self, array: Any) -> Any:
+        """A module with the `einsum` and `matmul` to use, if the library must see the call."""
+        return None
+
     def check(self, array: Any, is_out: bool) -> int:
         """Refuses an unfit array, and tells how its values differ from its stored elements."""
         return 0
@@ -70,15 +74,21 @@ class Torch(Library):
         self.torch = torch
         self.forward_ad = torch.autograd.forward_ad
         self.is_tracing = torch._C._is_tracing
+        self.has_modes = torch._C._len_torch_dispatch_stack
 
     def check_type(self, kind: Any) -> None:
         if kind.__torch_dispatch__ is not self.torch.Tensor.__torch_dispatch__:
             raise TypeError(f"the elements of {kind} cannot be read: it defines __torch_dispatch__")
 
+    def deputy(self, array: Any) -> Any:
+        if self.has_modes() or (array.requires_grad and self.torch.is_grad_enabled()):
+            return importlib.import_module(".torch._einsum", __package__)
+        return None
+
     def check(self, array: Any, is_out: bool) -> int:
         if array.requires_grad and self.torch.is_grad_enabled():
             raise ValueError(
-                "a tensor requires grad, but wootz records no gradients; "
+                "a tensor requires grad, but this call records no gradients; "
                 "pass tensor.detach(), or call it under torch.no_grad()"
             )
         if self.is_tracing():
@@ -92,7 +102,7 @@ class Torch(Library):
         return CONJUGATED * array.is_conj() | NEGATED * array.is_neg()  # type: ignore[no-any-return]
 
     def are_plain(self, inputs: tuple[Any, ...], any_complex: bool) -> bool:
-        if self.is_tracing() or self.forward_ad._current_level >= 0:
+        if self.is_tracing() or self.has_modes() or self.forward_ad._current_level >= 0:
             return False
         for array in inputs:
             if array.requires_grad and self.torch.is_grad_enabled():
@@ -217,14 +227,23 @@ class Jax(Library):
 LIBRARIES = (("torch", "Tensor", Torch), ("cupy", "ndarray", CuPy), ("jax", "Array", Jax))
 
 
-def library_of(operand: object) -> Library | None:
+def adapter_of(operand: object) -> Library | None:
     for name, array_type, adapter in LIBRARIES:
         module = sys.modules.get(name)
         if module is not None and isinstance(operand, getattr(module, array_type)):
-            library = adapt(adapter, module)
-            library.check_type(type(operand))
-            return library
+            return adapt(adapter, module)
     return None
+
+
+def library_of(operand: object) -> Library | None:
+    if (library := adapter_of(operand)) is not None:
+        library.check_type(type(operand))
+    return library
+
+
+def deputy_of(operand: object) -> Any:
+    library = adapter_of(operand)
+    return library and library.deputy(operand)
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import (
@@ -35,6 +35,7 @@ __all__ = [
     "engines",
     "get_num_threads",
     "matmul",
+    "outline",
     "plan",
     "promoted",
     "reduce",
@@ -60,7 +61,16 @@ class Algorithm:
 @final
 class Layer:
     def __new__(cls, name: str, /, *arguments: Any, **options: Any) -> Layer: ...
+    @property
+    def checks_indices(self) -> bool: ...
     def for_gradient(self) -> Layer: ...
+    def trusting(self) -> Layer: ...
+    def to_json(self) -> str: ...
+    @staticmethod
+    def from_json(text: str) -> Layer: ...
+    def outputs(
+        self, inputs: Sequence[tuple[Any, Sequence[int], Sequence[int]]]
+    ) -> list[tuple[str, list[int], list[int]]]: ...
     def gradient(self, positions: Sequence[int], /) -> Layer: ...
     def run(
         self,
@@ -168,6 +178,16 @@ def plan(
 def matmul(
     x1: Any, x2: Any, /, out: Any = None, *, dtype: Any = None, precision: str | None = None
 ) -> Any: ...
+def outline(
+    describe: Callable[[Any], tuple[tuple[int, ...], Any]],
+    subscripts: Any,
+    /,
+    *operands: Any,
+    precision: str | None = None,
+    dtype: Any = None,
+    optimize: _Optimize | None = None,
+    memory_limit: SupportsIndex | None = None,
+) -> tuple[tuple[Any, ...], list[tuple[list[int], str, str]]]: ...
 def reduce(op: str, subscripts: str, x: Any, /) -> Any: ...
 def describe(x: Any, /) -> tuple[str, bool]: ...
 def promoted(a: Any, b: Any, /) -> str: ...

@@ -1,13 +1,14 @@
 //! The functions that compute in one call.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyString, PyTuple};
+use pyo3::types::{IntoPyDict, PyString, PyTuple};
 use wootz::Operation;
 
 use crate::arguments::{self, Keyword, Options};
 use crate::array::{Array, Operands};
 use crate::call::{Target, Work, compute};
 use crate::error::{OrRaise, value_error};
+use crate::outline::deputy_among;
 use crate::{graph, recent};
 
 /// Not UTF-8, so no subscripts have this name among the recent calls.
@@ -17,7 +18,7 @@ const MATMUL: &[u8] = b"\xff";
 ///
 /// Takes `einsum("ij,jk->ik", a, b)` or `einsum(a, [0, 1], b, [1, 2], [0, 2])`, with NumPy,
 /// PyTorch, CuPy or JAX arrays, and runs on their device and current stream. Returns `out`, or a
-/// new array of the first array's kind; never a view.
+/// new array of the first array's kind; never a view. PyTorch's autograd records it.
 ///
 /// precision: the type to compute in: "full" (the default), "f64", "f32", "tf32x3", "tf32",
 ///     "f16" or "bf16".
@@ -57,7 +58,19 @@ pub fn einsum<'py>(
     {
         return result;
     }
-    let (subscripts, objects) = arguments::subscripts_and_operands(subscripts, operands)?;
+    let (first, (subscripts, objects)) =
+        (subscripts, arguments::subscripts_and_operands(subscripts, operands)?);
+    if let Some(deputy) = deputy_among(objects.iter().copied())? {
+        let names = ["out", "alpha", "beta", "dtype", "optimize", "memory_limit"];
+        let keywords = names
+            .into_iter()
+            .zip([out, alpha, beta, dtype, optimize, memory_limit])
+            .into_py_dict(py)?;
+        keywords.set_item("precision", precision)?;
+        keywords.set_item("order", order)?;
+        let all = PyTuple::new(py, Vec::from_iter([first.clone()].into_iter().chain(operands)))?;
+        return deputy.call_method("einsum", all, Some(&keywords));
+    }
     let dtype = dtype.map(arguments::dtype).transpose()?;
     let mut operation = Options { precision, dtype, optimize, memory_limit }.einsum(subscripts)?;
     if let Some(handle) = graph::handle_among(objects.iter().copied()) {
@@ -93,6 +106,9 @@ pub fn matmul<'py>(
         name.and_then(|name| recent::repeat(x1.py(), name, || objects.into_iter(), &target))
     {
         return result;
+    }
+    if let Some(deputy) = deputy_among(objects.into_iter())? {
+        return deputy.call_method1("matmul", (x1, x2, out, dtype, precision));
     }
     let dtype = dtype.map(arguments::dtype).transpose()?;
     let options = Options { precision, dtype, optimize: None, memory_limit: None };

@@ -4,7 +4,8 @@
 //! through `dlpack` and the array's `library`), and hands them to `call`, which plans and runs.
 //! A call that repeats a `recent` one skips all that. Scans, sorts and their kin are written in
 //! Python over one class, `algorithm`, and `wootz.nn` over another, `layer`. Given a value of a
-//! `graph`, each of them adds a node instead.
+//! `graph`, each of them adds a node instead. An einsum that PyTorch must record goes to Python, as
+//! an `outline` of its steps.
 
 mod algorithm;
 mod arguments;
@@ -18,6 +19,7 @@ mod graph;
 mod layer;
 mod library;
 mod ndarray;
+mod outline;
 mod plan;
 mod queue;
 mod recent;
@@ -40,6 +42,8 @@ mod _wootz {
     use crate::graph::{Builder, Compiled, Handle, Model, Node, Options, engines};
     #[pymodule_export]
     use crate::layer::{Layer, Packs};
+    #[pymodule_export]
+    use crate::outline::outline;
     #[pymodule_export]
     use crate::plan::{Plan, plan};
 

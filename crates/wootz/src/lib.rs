@@ -88,9 +88,10 @@ pub mod internal {
     pub use crate::output_file::{OutputFile, in_file};
     pub use crate::spec::ALLOCATION_ALIGNMENT;
     #[cfg(feature = "tensor")]
-    pub use crate::tensor::TuningFile;
+    pub use crate::tensor::{OutlineStep, TuningFile, outline};
     #[cfg(any(feature = "cuda", feature = "hip"))]
     pub use wootz_gpu::{
-        CacheUsage, Finding, Gpu, KernelCache, add_compiler_folder, diagnose, hip_runtime_version,
+        CacheUsage, Finding, Gpu, KernelCache, add_compiler_folder, architectures, diagnose,
+        hip_runtime_version,
     };
 }

@@ -1,4 +1,4 @@
-"""Runs a layer on any library's arrays. PyTorch's go through `_torch`."""
+"""Runs a layer on any library's arrays. PyTorch's go through `wootz.torch`."""
 
 import functools
 import importlib
@@ -15,7 +15,7 @@ Seed = tuple[int, int]
 # What autocast makes of a layer's inputs: its own type, or float32.
 Cast = Literal["narrow", "wide"] | None
 
-layer = cached(Layer)
+kept_layer = cached(Layer)
 
 
 class Rules(NamedTuple):
@@ -39,6 +39,14 @@ WIDE_ON_GPU = Rules(on_gpu="wide")
 LINEAR_IN_INPUT = Rules(unread=slice(1))
 
 
+def layer(name: str, /, *arguments: Any, **options: Any) -> Layer:
+    try:
+        return kept_layer(name, *arguments, **options)
+    except TypeError:
+        # torch.compile's symbols cannot be hashed. Reading one fixes its value.
+        return Layer(name, *arguments, **options)
+
+
 def is_tensor(x: Any) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(x, torch.Tensor)
@@ -47,7 +55,7 @@ def is_tensor(x: Any) -> bool:
 @functools.cache
 def bridge() -> Any:
     """Imported only once a tensor shows that PyTorch is."""
-    return importlib.import_module("._torch", __package__)
+    return importlib.import_module("..torch._layers", __package__)
 
 
 def call(
@@ -58,9 +66,7 @@ def call(
     packs: Packs | None = None,
 ) -> Arrays:
     if is_tensor(inputs[0]):
-        inputs, is_recorded = bridge().prepare(inputs, rules)
-        if is_recorded:
-            return bridge().Recorded.apply(work, rules, seed, packs, *inputs)  # type: ignore[no-any-return]
+        return bridge().call(work, inputs, rules, seed, packs)  # type: ignore[no-any-return]
     return work.run(inputs, (None, *inputs[-2:]) if rules.updates else None, seed, packs)
 
 
@@ -69,7 +75,7 @@ def call_unary(
 ) -> Any:
     if not inplace:
         return call(work, (x,), rules, seed)[0]
-    if is_tensor(x) and x.requires_grad:
+    if (is_tensor(x) and x.requires_grad) or is_traced(x):
         # The gradient may read the values that are about to be replaced.
         return x.copy_(call(work, (x.clone(),), rules, seed)[0])
     return work.run((x,), (x,), seed)[0]
@@ -109,8 +115,15 @@ def with_batch(x: Any) -> Any:
     return as_array(x)[None]
 
 
-def movable(indices: Any) -> Any:
+def is_traced(x: Any) -> bool:
+    """Whether it is a tensor that may have no values, as in `torch.compile`."""
+    return is_tensor(x) and bool(bridge().is_traced())
+
+
+def movable(indices: Any, data: Any) -> Any:
     """Indices that may be on the host while the data are not. A list is uploaded as needed."""
+    if is_traced(indices):
+        return indices.to(data.device)
     if not hasattr(indices, "dtype") or 0 in indices.shape or not describe(indices)[1]:
         return indices
     return indices.tolist()

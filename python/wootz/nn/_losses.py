@@ -90,5 +90,5 @@ def ctc_loss(
         targets = in_rows(as_array(targets), target_lengths)
     options = {"zero_infinity": zero_infinity, "check_indices": check_indices}
     work = layer("ctc_loss", blank, reduction=reduction, **options)
-    (loss,) = call(work, (log_probs, *map(movable, (targets, *lengths))), CTC)
+    (loss,) = call(work, (log_probs, *[movable(x, log_probs) for x in (targets, *lengths)]), CTC)
     return loss.reshape(()) if is_single else loss

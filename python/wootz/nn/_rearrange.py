@@ -7,7 +7,7 @@ from typing import Any
 from .._algorithm import as_array
 from .._folds import reduce
 from .._wootz import einsum
-from ._call import LINEAR_IN_INPUT, Rules, bridge, call, is_tensor, layer, shape_of
+from ._call import LINEAR_IN_INPUT, Rules, bridge, call, is_tensor, is_traced, layer, shape_of
 
 CONCAT = Rules(unread=slice(None))
 WIDE_PAD = LINEAR_IN_INPUT._replace(on_cpu="wide")
@@ -68,6 +68,9 @@ def embedding(
 
 def shrink_rows(table: Any, indices: Any, max_norm: float, power: float) -> None:
     """Scales down, in place, those of the named rows whose norm is above `max_norm`."""
+    if is_traced(table):
+        bridge().torch.embedding_renorm_(table, indices, max_norm, power)
+        return
     rows = embedding(indices, table).reshape(-1, shape_of(table)[1])
     if 0 in rows.shape:
         return

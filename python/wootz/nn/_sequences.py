@@ -106,7 +106,7 @@ def recur(
         check_indices=True,
     )
     x = as_array(x).swapaxes(0, 1) if batch_first else x
-    inputs = (x, *states, *present(movable(lengths)), *params)
+    inputs = (x, *states, *present(movable(lengths, x)), *params)
     rules = TWO_STATES if cell == "lstm" else ONE_STATE
     y, *finals = call(work, inputs, rules, draw(x, seed) if dropout else None)
     return (y.swapaxes(0, 1) if batch_first else y, *finals)

@@ -9,19 +9,24 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use smallvec::SmallVec;
 use wootz::nn::{Operation, Plan, RunOptions};
-use wootz::{Spec, Stream, View, ViewMut, Workspace};
+use wootz::{Layout, Spec, Stream, View, ViewMut, Workspace};
 
 use crate::algorithm::operands::Operands;
 use crate::algorithm::run::{self, Work, forward_to_plan};
-use crate::graph;
+use crate::devices::Place;
+use crate::error::{OrRaise, value_error};
+use crate::{arguments, graph};
 
 /// The most packed copies of one weight. Each shape of input may need its own.
 const KEPT_PACKS: usize = 8;
+
+type Described = (&'static str, Vec<usize>, Vec<isize>);
 
 /// A constructor of `wootz::nn::Operation` by name, with its arguments and its options.
 #[pyclass(frozen, module = "wootz._wootz")]
 pub struct Layer {
     operation: Operation,
+    #[pyo3(get)]
     checks_indices: bool,
 }
 
@@ -44,6 +49,40 @@ impl Layer {
 
     fn for_gradient(&self) -> Self {
         Self { operation: self.operation.clone().for_gradient(), ..*self }
+    }
+
+    fn trusting(&self) -> Self {
+        Self { operation: self.operation.clone(), checks_indices: false }
+    }
+
+    /// The same in every process, so that it can be part of a traced program.
+    fn to_json(&self) -> String {
+        serde_json::json!([self.operation.to_json(), self.checks_indices]).to_string()
+    }
+
+    #[staticmethod]
+    fn from_json(text: &str) -> PyResult<Self> {
+        let (layer, checks_indices) =
+            serde_json::from_str(text).map_err(|error| value_error!("{text}: {error}"))?;
+        Ok(Self { operation: Operation::from_json(layer).or_raise()?, checks_indices })
+    }
+
+    /// The type, shape and strides of each output, for inputs of these types, shapes and orders.
+    fn outputs(
+        &self,
+        py: Python<'_>,
+        inputs: Vec<(Bound<'_, PyAny>, Vec<usize>, Vec<usize>)>,
+    ) -> PyResult<Vec<Described>> {
+        let specs = inputs.iter().map(|(dtype, shape, order)| {
+            Ok(Spec::strided(arguments::dtype(dtype)?, Layout::in_order(shape, order).or_raise()?))
+        });
+        // Planning for the CPU compiles nothing, and every device lays outputs out alike.
+        let specs = specs.collect::<PyResult<Vec<_>>>()?;
+        let plan = self.operation.plan(Place::Cpu.device(py)?, &specs).or_raise()?;
+        let describe = |spec: &Spec| {
+            (spec.dtype().numpy_name(), spec.shape().into(), spec.layout().strides().into())
+        };
+        Ok(plan.outputs().iter().map(describe).collect())
     }
 
     /// It trusts the indices that the layer has seen.

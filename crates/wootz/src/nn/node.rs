@@ -1,7 +1,7 @@
 //! A layer as a node of a graph: its steps, and its spelling in a saved one.
 
 use serde_json::Value as Json;
-use wootz_core::DeviceInfo;
+use wootz_core::{DeviceInfo, invalid};
 
 use super::lower::Lowering;
 use super::recipe::Layer::{self, *};
@@ -85,6 +85,23 @@ saved_options! {
 }
 
 impl Operation {
+    /// For wootz's own front doors.
+    #[doc(hidden)]
+    pub fn to_json(&self) -> Json {
+        let mut attributes = Attributes::default();
+        let name = self.spell(&mut attributes);
+        serde_json::json!([name, attributes.0])
+    }
+
+    /// For wootz's own front doors.
+    #[doc(hidden)]
+    pub fn from_json(json: Json) -> Result<Self> {
+        let unfit = || invalid!("{json} is not a layer");
+        let mut attributes = Attributes::read(json[1].clone())?;
+        let layer = Self::spelled(json[0].as_str().ok_or_else(unfit)?, &mut attributes)?;
+        attributes.finish().and(layer.ok_or_else(unfit))
+    }
+
     pub(crate) fn fragment(
         &self,
         device: &DeviceInfo,

@@ -27,6 +27,8 @@ pub struct Model {
 impl Model {
     /// Reads a model and its external data, which must be inside its folder. One error lists all the
     /// operators and types that are not supported.
+    ///
+    /// Large weights are read when a plan needs them, so the files must not be changed in place.
     pub fn load(path: impl AsRef<Path>, device: &Device, options: &Options) -> Result<Self> {
         let (path, compiler) = (path.as_ref(), Compiler::new(device, options)?);
         let loaded = Source::open(path).and_then(|source| body::load(&source));

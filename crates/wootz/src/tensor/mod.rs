@@ -9,6 +9,7 @@ mod lowering;
 #[cfg(feature = "graph")]
 mod node;
 mod operation;
+mod outline;
 mod path;
 mod plan;
 mod program;
@@ -19,6 +20,7 @@ mod subscripts;
 mod tune;
 
 pub use operation::{Operation, Order};
+pub use outline::{OutlineStep, outline};
 pub use path::Path;
 pub use plan::Plan;
 pub(crate) use program::Program;
