@@ -1,7 +1,10 @@
 //! Gives the library the name that it is installed under.
 
 fn main() {
-    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
-        println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libwootz.so.0");
-    }
+    let flag = match std::env::var("CARGO_CFG_TARGET_OS").as_deref() {
+        Ok("linux") => "-soname,libwootz.so.0",
+        Ok("macos") => "-install_name,@rpath/libwootz.0.dylib",
+        _ => return,
+    };
+    println!("cargo::rustc-cdylib-link-arg=-Wl,{flag}");
 }

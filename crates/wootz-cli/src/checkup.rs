@@ -144,14 +144,14 @@ const CANDIDATES: usize = 4;
 /// More would only lengthen the report.
 const MAX_FAILURES_A_FAMILY: usize = 2;
 
-pub fn run(device: &Device, budget: Duration) -> Result<()> {
+pub fn run(device: &Device, budget: Duration, series: u32) -> Result<()> {
     let (started, mut out) = (Instant::now(), io::stdout());
     let (mut all_passed, mut all_failed) = (0, 0);
     let bar = progress::bar(FAMILIES.len() as u64, "");
     for ((name, family), left) in FAMILIES.iter().zip((1..=FAMILIES.len() as u32).rev()) {
         bar.set_message(*name);
         let share = budget.saturating_sub(started.elapsed()) / left;
-        let (passed, failures) = family.verify(device, Instant::now() + share)?;
+        let (passed, failures) = family.verify(device, Instant::now() + share, series)?;
         bar.suspend(|| {
             writeln!(out, "{name:20} {passed:6} passed, {} failed", failures.len())?;
             failures.iter().try_for_each(|failure| writeln!(out, "\n{failure}\n"))
@@ -172,9 +172,14 @@ pub fn run(device: &Device, budget: Duration) -> Result<()> {
 
 impl Family {
     /// How many problems passed, and those that did not. The seeds are the same on every machine.
-    fn verify(&self, device: &Device, deadline: Instant) -> Result<(usize, Vec<Failure>)> {
+    fn verify(
+        &self,
+        device: &Device,
+        deadline: Instant,
+        series: u32,
+    ) -> Result<(usize, Vec<Failure>)> {
         let (mut passed, mut failures) = (0, Vec::new());
-        for seed in 0.. {
+        for seed in u64::from(series) << 32.. {
             match self.check(device, seed)? {
                 Ok(()) => passed += 1,
                 Err(failure) => failures.push(failure),

@@ -4,6 +4,7 @@ mod checkup;
 mod commands;
 mod device;
 mod error;
+mod installation;
 mod measure;
 mod npy;
 mod plural;
@@ -18,7 +19,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use wootz::internal::OutputFile;
 
-use crate::commands::{bench, cache, doctor, einsum, explain, run as run_model};
+use crate::commands::{bench, cache, doctor, einsum, explain, manual, run as run_model};
 use crate::error::Result;
 
 /// Tensor contraction, array algorithms and neural networks on CPUs and GPUs.
@@ -55,6 +56,9 @@ enum Command {
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
     },
+    /// Print the manual page
+    #[command(hide = true)]
+    Manual,
 }
 
 fn main() -> ExitCode {
@@ -83,6 +87,7 @@ fn run(command: Command) -> Result<()> {
         Command::Benchdnn(options) => replay::benchdnn::run(&options),
         Command::Doctor(options) => doctor::run(&options),
         Command::Cache(options) => cache::run(&options),
+        Command::Manual => manual::run(Command::command()),
         Command::Headers { folder } => {
             wootz::kernel::write_headers(&folder)?;
             let header = wootz::graph::PLUGIN_HEADER.as_bytes();

@@ -13,6 +13,11 @@ pub fn given<T>(name: &str, argument: Option<T>) -> Result<T> {
     argument.ok_or_else(|| invalid!("{name} is null"))
 }
 
+/// As [`given`], for a pointer.
+pub fn not_null<T>(name: &str, pointer: *const T) -> Result<()> {
+    given(name, (!pointer.is_null()).then_some(()))
+}
+
 /// Stores a result.
 pub fn put<T>(name: &str, to: Out<'_, T>, value: T) -> Result<()> {
     given(name, to)?.write(value);
@@ -46,7 +51,7 @@ pub unsafe fn array<'a, T>(name: &str, start: *const T, count: usize) -> Result<
 /// `to` is null, or has room for the values.
 pub unsafe fn put_all<T: Copy>(name: &str, to: *mut T, values: &[T]) -> Result<()> {
     if !values.is_empty() {
-        let to = given(name, (!to.is_null()).then_some(to))?;
+        not_null(name, to)?;
         // SAFETY: the caller vouches for the room.
         unsafe { to.copy_from(values.as_ptr(), values.len()) };
     }
@@ -58,7 +63,7 @@ pub unsafe fn put_all<T: Copy>(name: &str, to: *mut T, values: &[T]) -> Result<(
 /// # Safety
 /// `start` is null, or a C string that lasts for `'a`.
 pub unsafe fn text<'a>(name: &str, start: *const c_char) -> Result<&'a str> {
-    let start = given(name, (!start.is_null()).then_some(start))?;
+    not_null(name, start)?;
     // SAFETY: the caller vouches for the string.
     let text = unsafe { CStr::from_ptr(start) };
     text.to_str().map_err(|_| invalid!("{name} is {text:?}, which is not UTF-8"))

@@ -11,7 +11,7 @@ pub mod testing;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Once;
 
-pub use arguments::{Out, array, give, given, put, put_all, text};
+pub use arguments::{Out, array, give, given, not_null, put, put_all, text};
 pub use place::{Scratch, current_device, device_holding, host, stream_on};
 
 /// Runs the body of an entry point. A panic becomes its message.

@@ -15,6 +15,19 @@ pub struct Library {
 }
 
 impl Library {
+    /// Says that the test is skipped, unless it can run here.
+    pub fn is_testable(&self) -> bool {
+        if !cfg!(target_os = "linux") {
+            let line = format!(
+                "SKIPPED {}'s programs: they are built as on Linux. `cargo xtask test package` runs the samples\n",
+                self.name
+            );
+            // The harness would hide what `eprintln` writes.
+            std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
+        }
+        cfg!(target_os = "linux")
+    }
+
     /// Compiles a `.c` or `.cpp` file against the headers in `include`, both relative to the crate,
     /// and runs it in a scratch folder with these variables. Gives what it prints.
     #[track_caller]

@@ -66,7 +66,7 @@ impl Run<'_> {
         let pointers = operands.iter().map(|operand| (operand.name, operand.elements));
         let pointers = Vec::from_iter(pointers.chain([(output_name, output.cast_const())]));
         let device = wootz_ffi::device_holding(&pointers)?;
-        wootz_ffi::given(output_name, (!output.is_null()).then_some(()))?;
+        wootz_ffi::not_null(output_name, output)?;
         // SAFETY: the caller vouches for the stream, the scalars, the elements and the workspace.
         unsafe {
             let stream = wootz_ffi::stream_on(&device, self.stream);

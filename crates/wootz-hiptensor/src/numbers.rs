@@ -67,7 +67,7 @@ pub fn binary(number: i32) -> Result<(BinaryOp, ReduceOp)> {
 /// # Safety
 /// `from` is null, or points to one number of this type on the host.
 pub unsafe fn scalar(name: &str, from: *const c_void, dtype: DType) -> Result<Scalar> {
-    let from = wootz_ffi::given(name, (!from.is_null()).then_some(from))?;
+    wootz_ffi::not_null(name, from)?;
     // SAFETY: the caller vouches for the type.
     Ok(unsafe {
         match dtype {

@@ -7,6 +7,9 @@ const LIBRARY: Library =
 
 #[test]
 fn the_samples_are_right() {
+    if !LIBRARY.is_testable() {
+        return;
+    }
     for (sample, include) in [
         ("contraction.c", "include"),
         ("elementwise.c", "include"),
@@ -20,6 +23,9 @@ fn the_samples_are_right() {
 
 #[test]
 fn the_rules_of_the_interface_hold() {
+    if !LIBRARY.is_testable() {
+        return;
+    }
     assert_eq!(LIBRARY.run("tests/rules.c", "include", &[]), "first mode fastest\n");
     let flipped = [("HIPTENSOR_DEFAULT_STRIDES_COL_MAJOR", "off")];
     assert_eq!(LIBRARY.run("tests/rules.c", "include", &flipped), "last mode fastest\n");

@@ -23,7 +23,7 @@ impl Handle {
     /// The stream is null or one of that device.
     pub unsafe fn stream_for(&self, operands: &[(&str, *const c_void)]) -> Result<Stream> {
         for &(name, pointer) in operands {
-            given(name, (!pointer.is_null()).then_some(()))?;
+            wootz_ffi::not_null(name, pointer)?;
         }
         // SAFETY: the caller's promise is passed on.
         Ok(unsafe { wootz_ffi::stream_on(&wootz_ffi::device_holding(operands)?, self.stream) })

@@ -7,11 +7,17 @@ const LIBRARY: Library =
 
 #[test]
 fn the_sample_is_right() {
+    if !LIBRARY.is_testable() {
+        return;
+    }
     let printed = LIBRARY.run("../../examples/c/miopen_convolution.c", "include", &[]);
     assert_eq!(printed, "the convolution and its gradients are right\n");
 }
 
 #[test]
 fn the_rules_of_the_interface_hold() {
+    if !LIBRARY.is_testable() {
+        return;
+    }
     assert_eq!(LIBRARY.run("tests/rules.c", "include", &[]), "done\n");
 }

@@ -5,4 +5,5 @@ pub mod cache;
 pub mod doctor;
 pub mod einsum;
 pub mod explain;
+pub mod manual;
 pub mod run;

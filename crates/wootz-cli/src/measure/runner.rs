@@ -33,6 +33,10 @@ pub struct Measurement {
     pub ceilings: Roofline,
 }
 
+fn least_seconds(ceilings: &Roofline, operations: f64, bytes: f64) -> f64 {
+    f64::max(operations / ceilings.operations_per_second, bytes / ceilings.bytes_per_second)
+}
+
 impl Measurement {
     pub fn gigaflops(&self) -> f64 {
         self.operations_per_second() / 1e9
@@ -99,10 +103,7 @@ impl<'a> Runner<'a> {
                 }
                 Problem::Array(_) => (0.0, 0.0),
             };
-            let least = f64::max(
-                own_operations / ceilings.operations_per_second,
-                own_bytes / ceilings.bytes_per_second,
-            );
+            let least = least_seconds(&ceilings, own_operations, own_bytes);
             let count = *count as f64;
             seconds += count * time.as_secs_f64();
             operations += count * own_operations;
@@ -133,10 +134,7 @@ impl<'a> Runner<'a> {
             default_seconds: tune.then_some(times[0].as_secs_f64()),
             operations,
             bytes: bytes as f64,
-            roofline_seconds: f64::max(
-                multiplying / ceilings.operations_per_second,
-                bytes as f64 / ceilings.bytes_per_second,
-            ),
+            roofline_seconds: least_seconds(&ceilings, multiplying, bytes as f64),
             ceilings,
         })
     }
@@ -157,10 +155,8 @@ impl<'a> Runner<'a> {
             let times = best_times(&mut Verified::tensor(device, problem, &contenders)?)?;
             seconds += times[0].as_secs_f64();
             default_seconds += times[times.len() - 1].as_secs_f64();
-            roofline_seconds += f64::max(
-                problem.operations() / ceilings.operations_per_second,
-                problem.bytes() as f64 / ceilings.bytes_per_second,
-            );
+            roofline_seconds +=
+                least_seconds(&ceilings, problem.operations(), problem.bytes() as f64);
         }
         let (operations, bytes) = (plan.operations(), plan.bytes() as f64);
         let default_seconds = planning.tune.then_some(default_seconds);

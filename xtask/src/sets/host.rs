@@ -1,0 +1,63 @@
+//! The steps that run on this machine's own processor and system.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use super::need;
+use crate::package::Target;
+
+/// What the API's tests that need no GPU and no emulator are chosen by.
+pub const ON_THE_CPU: [&str; 4] = ["--skip", "emulator", "--skip", "::gpu"];
+
+pub fn quick(shell: &Shell) -> Result<()> {
+    Ok(cmd!(shell, "cargo test --test api --test command --test programs -- {ON_THE_CPU...}")
+        .run()?)
+}
+
+pub fn all(shell: &Shell) -> Result<()> {
+    Ok(cmd!(shell, "cargo test").run()?)
+}
+
+pub fn examples(shell: &Shell) -> Result<()> {
+    for example in shell.read_dir("crates/wootz/examples")? {
+        let name = example.file_stem().unwrap_or_default();
+        cmd!(shell, "cargo run --quiet --example {name}").run()?;
+    }
+    Ok(cmd!(shell, "cargo run --release -- bench").run()?)
+}
+
+/// The highest level is what every other test runs at.
+pub fn levels(shell: &Shell) -> Result<()> {
+    let lower: &[&str] =
+        if cfg!(target_arch = "x86_64") { &["portable", "avx2"] } else { &["portable"] };
+    for level in lower {
+        let tests = cmd!(shell, "cargo test --quiet --test api -- {ON_THE_CPU...}");
+        tests.env("WOOTZ_MAX_ISA", level).run()?;
+    }
+    Ok(())
+}
+
+pub fn features(shell: &Shell) -> Result<()> {
+    for feature in ["tensor", "array", "nn", "graph", "onnx", "tensor,cuda", "tensor,hip"] {
+        let alone = ["--package", "wootz", "--no-default-features", "--features", feature];
+        cmd!(shell, "cargo test --quiet {alone...} --lib --tests").run()?;
+    }
+    Ok(())
+}
+
+pub fn large(shell: &Shell) -> Result<()> {
+    cmd!(shell, "cargo test --test api -- --ignored --test-threads 1").run()?;
+    Ok(cmd!(shell, "cargo run --release -- doctor --check --seconds 300").run()?)
+}
+
+pub fn sanitizer(shell: &Shell) -> Result<()> {
+    need(cfg!(target_os = "linux"), "Linux")?;
+    // Naming the target keeps the flag from build scripts and macros.
+    let target = Target::new(shell, None)?.triple;
+    shell.set_var("RUSTC_BOOTSTRAP", "1");
+    shell.set_var("RUSTFLAGS", "-Zsanitizer=address");
+    // Tests ask for more memory than there is, and expect an error.
+    shell.set_var("ASAN_OPTIONS", "allocator_may_return_null=1");
+    let tests = ["--package", "wootz-cpu", "--package", "wootz", "--lib", "--test", "api"];
+    Ok(cmd!(shell, "cargo test --target {target} {tests...} -- {ON_THE_CPU...}").run()?)
+}
