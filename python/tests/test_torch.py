@@ -135,6 +135,17 @@ def test_a_remembered_call_keeps_no_tensor_alive() -> None:
     assert [reference() for reference in alive] == [None] * 3
 
 
+def test_a_misaligned_input_is_copied_and_a_routed_parameter_only_once() -> None:
+    x = torch.frombuffer(bytearray(b"\0" + np.arange(4.0).tobytes()), dtype=torch.float64, offset=1)
+    for _ in range(3):
+        assert wootz.einsum("i,i", x, x) == 14
+        assert wootz.sort(x, descending=True).tolist() == [3, 2, 1, 0]
+    weight = torch.nn.Parameter(x.view(2, 2))
+    with wootz.torch.route() as report:
+        assert torch.nn.functional.linear(x[:2], weight).tolist() == [1, 3]
+    assert (report.taken, weight.data_ptr() % 8) == ({"linear": 1}, 0)
+
+
 def test_inference_tensors() -> None:
     with torch.inference_mode():
         x = torch.ones(3)

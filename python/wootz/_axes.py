@@ -61,13 +61,19 @@ kept_dot_subscripts = cached(dot_subscripts)
 
 def transpose(a: Any, axes: Sequence[SupportsIndex] | None = None, *, out: Any = None) -> Any:
     """Copies `a` with its axes permuted, by default reversed, into `out` or a C-ordered array."""
-    labels = LABELS[: len(shape_of(a))]
+    order = None if axes is None else tuple(map(operator.index, axes))
+    return _wootz.einsum(transposition(len(shape_of(a)), order), a, out=out)
+
+
+@cached
+def transposition(rank: int, axes: tuple[SupportsIndex, ...] | None) -> str:
+    labels = LABELS[:rank]
     if axes is None:
-        return _wootz.einsum(f"{labels}->{labels[::-1]}", a, out=out)
+        return f"{labels}->{labels[::-1]}"
     permuted = "".join(labels[at] for at in normalize(axes, len(labels)))
     if len(permuted) != len(labels):
         raise ValueError(f"axes lists {len(permuted)} axes, but the array has {len(labels)}")
-    return _wootz.einsum(f"{labels}->{permuted}", a, out=out)
+    return f"{labels}->{permuted}"
 
 
 def reduce(x: Any, op: str, axis: Axes | None) -> Any:

@@ -45,6 +45,10 @@ class Library(abc.ABC):
         """An array with the same values, for which `check` gives 0."""
         return array
 
+    def realign(self, array: Any) -> Any:
+        """A copy of an array whose elements are misaligned, if the library can make one."""
+        return array
+
     @abc.abstractmethod
     def export(self, array: Any) -> object:
         """A DLPack capsule, with elements that are ready for work on `current_stream`."""
@@ -113,6 +117,9 @@ class Torch(Library):
 
     def resolve(self, array: Any) -> Any:
         return array.resolve_conj().resolve_neg()
+
+    def realign(self, array: Any) -> Any:
+        return array.clone() if array.is_cpu else array
 
     def export(self, array: Any) -> object:
         # Unlike `__dlpack__`, this takes tensors with lazy flags and those that require grad.

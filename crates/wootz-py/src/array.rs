@@ -32,7 +32,13 @@ impl<'py> Array<'py> {
     #[inline]
     pub fn read(object: &Bound<'py, PyAny>) -> PyResult<Option<Self>> {
         let Ok(array) = object.cast::<PyUntypedArray>() else {
-            return Library::of(object)?.map(|of| Self::foreign(of, object, false)).transpose();
+            let Some(library) = Library::of(object)? else { return Ok(None) };
+            let array = Self::foreign(library, object, false)?;
+            if array.elements.pointer.addr().is_multiple_of(array.spec().dtype().alignment()) {
+                return Ok(Some(array));
+            }
+            let copy = library.adapter(object.py()).call_method1("realign", (object,))?;
+            return Self::foreign(library, &copy, false).map(Some);
         };
         match ndarray::elements(array)? {
             Some((pointer, spec)) => Ok(Some(Self::numpy(object.clone(), pointer, spec))),

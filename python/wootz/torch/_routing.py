@@ -123,6 +123,14 @@ def attention_that_does_not_ask() -> Function:
     return types.FunctionType(whole.__code__, scope, whole.__name__, whole.__defaults__)
 
 
+def realign_parameters(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    """Weights that are mapped from a file may lie at any byte. Each call would copy those."""
+    for x in (*args, *kwargs.values()):
+        is_dense = type(x) is torch.nn.Parameter and x.layout is torch.strided
+        if is_dense and x.data_ptr() % x.element_size():
+            x.data = x.data.clone()
+
+
 def computes(result: Any, arguments: tuple[Any, ...]) -> bool:
     first = result[0] if isinstance(result, tuple | list) and result else result
     is_new = isinstance(first, torch.Tensor) and not first._is_view()
@@ -148,6 +156,7 @@ class Router(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
                     raise TypeError("a subclass of Tensor has its own way")
                 if torch._C._are_functorch_transforms_active():
                     raise TypeError("it is inside a transform of torch.func")
+                realign_parameters(args, kwargs)
                 result = own(*args, **kwargs)
             # A refused call has changed nothing. If the fault is the program's, PyTorch says so.
             except (TypeError, ValueError) as error:
