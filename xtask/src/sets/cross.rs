@@ -64,21 +64,41 @@ fn prepare_arm(shell: &Shell) -> Result<()> {
     Ok(())
 }
 
-pub fn arm(shell: &Shell) -> Result<()> {
+/// Runs the CPU back end's tests that have these words, and then `of_bytes` on lesser processors.
+fn arm_back_end(shell: &Shell, words: &[&str], of_bytes: &str) -> Result<()> {
     prepare_arm(shell)?;
-    let tests = ["test", "--quiet", "--target", ARM, "--package", "wootz-cpu", "--lib"];
-    cmd!(shell, "cargo {tests...}").env("QEMU_CPU", "max,sve=off").run()?;
+    let tests = ["test", "--quiet", "--target", ARM, "--package", "wootz-cpu", "--lib", "--"];
+    shell.set_var("QEMU_CPU", "max,sve=off");
+    cmd!(shell, "cargo {tests...} {words...}").run()?;
     // The first has only the signed dot product, and the second no extension at all.
     for processor in ["neoverse-n1", "cortex-a53"] {
-        cmd!(shell, "cargo {tests...} -- bytes_are_exact").env("QEMU_CPU", processor).run()?;
+        cmd!(shell, "cargo {tests...} {of_bytes}").env("QEMU_CPU", processor).run()?;
     }
     Ok(())
 }
 
+/// Each engine, and each kind of instruction. Emulation makes all of the tests take ten minutes.
+pub fn arm(shell: &Shell) -> Result<()> {
+    let words = [
+        "simd::",
+        "strip::",
+        "short_complex_sums",
+        "pairs_of_bf16",
+        "random_convolutions",
+        "small_random_maps",
+        "a_permutation_keeps",
+        "small_random_reductions",
+        "one_nan",
+        "every_length_of_network",
+        "random_selections",
+        "random_histograms",
+        "random_reductions_by_key",
+    ];
+    arm_back_end(shell, &words, "random_convolutions")
+}
+
 pub fn arm_all(shell: &Shell) -> Result<()> {
-    prepare_arm(shell)?;
-    shell.set_var("QEMU_CPU", "max,sve=off");
-    cmd!(shell, "cargo test --target {ARM} --package wootz-cpu --lib").run()?;
+    arm_back_end(shell, &[], "bytes_are_exact")?;
     let tests = cmd!(shell, "cargo test --target {ARM} --package wootz --test api");
     // Those start a compiler or themselves, which takes a system that runs Arm programs.
     Ok(tests.arg("--").args(ON_THE_CPU).args(["--skip", "plugins", "--skip", "processes"]).run()?)

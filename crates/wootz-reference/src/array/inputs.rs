@@ -293,6 +293,8 @@ impl Maker<'_> {
                 let picks =
                     (0..values.count.min(6)).map(|_| values.number(rng.usize(..values.count)));
                 let picks = picks.map(|pick| pick.to_complex().re.clamp(-far, far));
+                // On Arm, `min` and `max` pass a signalling NaN on.
+                let picks = picks.filter(|pick| !pick.is_nan());
                 let [low, high] =
                     picks.fold([far, -far], |[low, high], x| [low.min(x), high.max(x)]);
                 let low = low.min(high);
