@@ -33,7 +33,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: cargo xtask test rust levels package
+      - run: cargo xtask test rust levels release
       - run: cargo xtask package --out dist
       - run: python -m pip install numpy pytest ml_dtypes opt_einsum
       - run: python -m pip install --no-index --find-links dist wootz

@@ -1,13 +1,14 @@
 """wootz inside `torch.compile`, with no break in the graph, and inside CUDA graphs."""
 
+import functools
 import subprocess
 import sys
 
 import pytest
 
 import wootz
-from layer_table import TABLE
-from layers import agree, random, torch
+from layer_table import TABLE, scattered
+from layers import agree, outcome, random, torch
 from wootz import nn
 
 
@@ -62,6 +63,32 @@ def test_every_layer(name):
 
     inputs = [random(*shape, seed=seed) for seed, shape in enumerate(shapes)]
     agree(torch.compile(function, fullgraph=True, backend="aot_eager"), function, *inputs)
+
+
+def broadcast(x):
+    return x[:1].expand(x.shape)
+
+
+@pytest.mark.parametrize("place", [scattered, broadcast])
+def test_the_compiler_is_told_each_results_true_strides(place):
+    class Comparing(torch.utils._python_dispatch.TorchDispatchMode):
+        count = 0
+
+        def __torch_dispatch__(self, function, types, args, kwargs=None):
+            results = function(*args, **kwargs or {})
+            if function.name() == "wootz::layer":
+                with torch._subclasses.FakeTensorMode() as mode:
+                    promised = function(args[0], list(map(mode.from_tensor, args[1])))
+                for one, other in zip(results, promised, strict=True):
+                    assert one.dtype == other.dtype
+                    torch._C._dynamo.guards.assert_size_stride(one, (*other.shape,), other.stride())
+                self.count += 1
+            return results
+
+    with Comparing() as comparing:
+        for layer, shapes in TABLE.values():
+            outcome(functools.partial(layer, nn), [random(*shape) for shape in shapes], {}, place)
+    assert comparing.count >= 2 * len(TABLE)
 
 
 def test_complex_numbers_and_the_options_of_einsum():

@@ -38,8 +38,12 @@ def contract(
     compute: Callable[[Step, list[Any]], Any],
 ) -> Any:
     """`compute` does each step, on what `adopt` makes of the operands and on its own results."""
-    operands, steps = _wootz.outline(lambda x: describe(adopt(x)), *arguments, **options)
-    values = dict(enumerate(map(adopt, operands)))
-    for place, (factors, subscripts, dtype) in enumerate(steps, len(operands)):
+    values: dict[int, Any] = {}
+
+    def take(operand: Any) -> tuple[tuple[int, ...], Any]:
+        return describe(values.setdefault(len(values), adopt(operand)))
+
+    steps = _wootz.outline(take, *arguments, **options)
+    for place, (factors, subscripts, dtype) in enumerate(steps, len(values)):
         values[place] = compute(parse(subscripts, dtype), [values.pop(at) for at in factors])
     return values.popitem()[1]

@@ -12,7 +12,7 @@ use crate::library::Library;
 /// The positions of its factors, its subscripts, and NumPy's name for its result's type.
 type Step = (Vec<usize>, String, &'static str);
 
-/// The operands and the steps of an einsum. `describe(operand)` gives a shape and a type.
+/// The steps of an einsum. `describe(operand)` is called for each in turn, and gives a shape and a type.
 #[pyfunction]
 #[pyo3(signature = (describe, subscripts, /, *operands, precision=None, dtype=None, optimize=None, memory_limit=None))]
 pub fn outline<'py>(
@@ -23,7 +23,7 @@ pub fn outline<'py>(
     dtype: Keyword<'_, 'py>,
     optimize: Keyword<'_, 'py>,
     memory_limit: Keyword<'_, 'py>,
-) -> PyResult<(Bound<'py, PyTuple>, Vec<Step>)> {
+) -> PyResult<Vec<Step>> {
     let (subscripts, objects) = arguments::subscripts_and_operands(subscripts, operands)?;
     let dtype = dtype.map(arguments::dtype).transpose()?;
     let operation = Options { precision, dtype, optimize, memory_limit }.einsum(subscripts)?;
@@ -34,8 +34,7 @@ pub fn outline<'py>(
     };
     let specs = objects.iter().map(spec).collect::<PyResult<Vec<_>>>()?;
     let steps = wootz::internal::outline(&operation, &specs).or_raise()?.into_iter();
-    let steps = steps.map(|step| (step.factors, step.subscripts, step.dtype.numpy_name()));
-    Ok((PyTuple::new(operands.py(), objects)?, steps.collect()))
+    Ok(steps.map(|step| (step.factors, step.subscripts, step.dtype.numpy_name())).collect())
 }
 
 /// The module that computes in our place, if an operand's library must record or trace the call.

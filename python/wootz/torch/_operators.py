@@ -73,7 +73,9 @@ def fake_layer(text: str, inputs: list[Any], seed: Any = None) -> list[Any]:
             is_it = not isinstance(size, int) and example(size) == changed
             return value if is_it else example(size)
 
-        return work.outputs([(x.dtype, [*map(extent, x.shape)], order(x.stride())) for x in inputs])
+        return work.outputs(
+            [(x.dtype, [*map(extent, x.shape)], [*map(example, x.stride())]) for x in inputs]
+        )
 
     found = outputs()
     shapes: list[list[Any]] = [list(shape) for _, shape, _ in found]
@@ -100,9 +102,9 @@ def fake_layer(text: str, inputs: list[Any], seed: Any = None) -> list[Any]:
     ]
 
 
-def order(strides: Sequence[Any]) -> list[int]:
+def order(strides: Sequence[int]) -> list[int]:
     """The axes, from the slowest to the fastest."""
-    return sorted(range(len(strides)), key=lambda axis: -example(strides[axis]))
+    return sorted(range(len(strides)), key=lambda axis: -strides[axis])
 
 
 def define(schema: str, run: Any, fake: Any, *tags: Any) -> Any:

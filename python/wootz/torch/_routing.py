@@ -131,10 +131,11 @@ def realign_parameters(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
             x.data = x.data.clone()
 
 
-def computes(result: Any, arguments: tuple[Any, ...]) -> bool:
+def computes(name: str, arguments: tuple[Any, ...], result: Any) -> bool:
     first = result[0] if isinstance(result, tuple | list) and result else result
-    is_new = isinstance(first, torch.Tensor) and not first._is_view()
-    return is_new and not (arguments and first is arguments[0])
+    if arguments and first is arguments[0]:
+        return name.endswith("_")
+    return isinstance(first, torch.Tensor) and not first._is_view()
 
 
 class Router(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -168,8 +169,7 @@ class Router(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             report.left[name] += 1
             return func(*args, **kwargs)
         result = func(*args, **kwargs)
-        is_in_place = name.endswith("_") and (name.startswith("__i") or not name.endswith("__"))
-        if is_in_place or computes(result, args):
+        if computes(name, args, result):
             report.left[name] += 1
         return result
 

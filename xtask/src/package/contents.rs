@@ -46,14 +46,16 @@ pub const GENERATED: &[(&[&str], &str)] = &[
     (&["completions", "powershell"], "share/wootz/completions.ps1"),
 ];
 
-pub fn assemble(shell: &Shell, target: &Target) -> Result<Tree> {
-    let mut tree = Tree::default();
-    let flags = &if target.is_foreign { vec!["--target", &target.triple] } else { vec![] };
-    add_binaries(&mut tree, shell, target, &build(shell, flags)?)?;
+pub fn assemble(shell: &Shell, target: &Target, is_debug: bool) -> Result<Tree> {
+    let (mut tree, command) = (Tree::default(), build(shell, target, is_debug)?);
+    add_binaries(&mut tree, shell, target, &command.with_file_name(""))?;
+    let triple = &target.triple;
     for (arguments, path) in GENERATED {
-        let arguments = *arguments;
-        let text = cmd!(shell, "cargo run --quiet --release {flags...} -- {arguments...}");
-        tree.add_file(path, text.read()? + "\n", PLAIN);
+        let program = match target.is_foreign {
+            true => cmd!(shell, "cargo run --quiet --release --target {triple} --"),
+            false => shell.cmd(&command),
+        };
+        tree.add_file(path, program.args(*arguments).read()? + "\n", PLAIN);
     }
     for [folder, pattern, to] in COPIES {
         let folder = shell.current_dir().canonicalize()?.join(folder);
@@ -69,13 +71,17 @@ pub fn assemble(shell: &Shell, target: &Target) -> Result<Tree> {
     Ok(tree)
 }
 
-/// Gives the folder that cargo has built in.
-fn build(shell: &Shell, flags: &[&str]) -> Result<PathBuf> {
+/// Gives the command's path. The libraries are beside it.
+pub fn build(shell: &Shell, target: &Target, is_debug: bool) -> Result<PathBuf> {
+    // With the tests' features, so that their build serves.
+    let profile = if is_debug { "--all-targets" } else { "--release" };
+    let foreign = target.is_foreign.then(|| format!("--target={}", target.triple));
     let format = "--message-format=json-render-diagnostics";
-    let messages = cmd!(shell, "cargo build --release {format} {flags...}").read()?;
+    let messages = cmd!(shell, "cargo build {profile} {format} {foreign...}").read()?;
     let command = messages.lines().find_map(|line| {
         let message: serde_json::Value = serde_json::from_str(line).ok()?;
-        Some(Path::new(message["executable"].as_str()?).parent()?.into())
+        let path = Path::new(message["executable"].as_str()?);
+        path.ends_with(target.program("wootz")).then(|| path.into())
     });
     command.context("cargo built no command")
 }

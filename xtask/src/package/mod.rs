@@ -15,6 +15,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use xshell::{Shell, cmd};
 
+pub use contents::build;
 use target::System;
 pub use target::Target;
 
@@ -32,6 +33,9 @@ pub struct PackageOptions {
     /// Only these packages. By default, all that suit the target
     #[arg(long, value_delimiter = ',', ignore_case = true)]
     formats: Vec<Format>,
+    /// Take the command and the libraries from the tests' build, which is slower to run
+    #[arg(long)]
+    debug: bool,
 }
 
 #[derive(Args)]
@@ -71,7 +75,11 @@ pub fn package(shell: &Shell, options: &PackageOptions) -> Result<()> {
     }
     let out = shell_path(&options.out)?;
     shell.create_dir(&out)?;
-    let (tree, top) = (contents::assemble(shell, &target)?, target.top_folder());
+    let tree = match formats[..] {
+        [Format::Wheel] => tree::Tree::default(),
+        _ => contents::assemble(shell, &target, options.debug)?,
+    };
+    let top = target.top_folder();
     for format in formats {
         let (name, bytes) = match format {
             Format::Tar => (format!("{top}.tar.gz"), archives::tar_gz(&tree.under(&top))?),
@@ -91,7 +99,7 @@ pub fn package(shell: &Shell, options: &PackageOptions) -> Result<()> {
 
 pub fn install(shell: &Shell, options: &InstallOptions) -> Result<()> {
     let prefix = shell_path(&options.prefix)?;
-    folder::install(&contents::assemble(shell, &Target::new(shell, None)?)?, &prefix)?;
+    folder::install(&contents::assemble(shell, &Target::new(shell, None)?, false)?, &prefix)?;
     println!("installed in {}", prefix.display());
     Ok(())
 }

@@ -7,7 +7,7 @@ use xshell::{Shell, cmd};
 
 use super::host::ON_THE_CPU;
 use super::{installs, need, need_programs};
-use crate::package::Target;
+use crate::package::{Target, build};
 
 const ARM: &str = "aarch64-unknown-linux-gnu";
 const WINDOWS: &str = "x86_64-pc-windows-gnu";
@@ -40,10 +40,10 @@ fn configure(shell: &Shell, target: &str, key: &str, value: &str) {
 pub fn old_cpus(shell: &Shell) -> Result<()> {
     need(cfg!(all(target_os = "linux", target_arch = "x86_64")), "Linux on x86-64")?;
     need_programs(shell, &["qemu-x86_64"])?;
+    let command = build(shell, &Target::new(shell, None)?, true)?;
     for (processor, level) in [("Nehalem", "portable"), ("Haswell", "avx2")] {
-        let runner = format!("qemu-x86_64 -cpu {processor}");
-        configure(shell, "x86_64-unknown-linux-gnu", "RUNNER", &runner);
-        let check = cmd!(shell, "cargo run --quiet --release -- doctor --check --seconds 3");
+        let check =
+            cmd!(shell, "qemu-x86_64 -cpu {processor} {command} doctor --check --seconds 3");
         let report = check.read()?;
         ensure!(report.contains(level), "{processor} should run at {level}:\n{report}");
     }

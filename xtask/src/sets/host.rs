@@ -4,7 +4,7 @@ use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use super::need;
-use crate::package::Target;
+use crate::package::{Target, build};
 
 /// What the API's tests that need no GPU and no emulator are chosen by.
 pub const ON_THE_CPU: [&str; 4] = ["--skip", "emulator", "--skip", "::gpu"];
@@ -23,7 +23,8 @@ pub fn examples(shell: &Shell) -> Result<()> {
         let name = example.file_stem().unwrap_or_default();
         cmd!(shell, "cargo run --quiet --example {name}").run()?;
     }
-    Ok(cmd!(shell, "cargo run --release -- bench").run()?)
+    let command = build(shell, &Target::new(shell, None)?, true)?;
+    Ok(cmd!(shell, "{command} bench").run()?)
 }
 
 /// The highest level is what every other test runs at.
@@ -38,8 +39,9 @@ pub fn levels(shell: &Shell) -> Result<()> {
 }
 
 pub fn features(shell: &Shell) -> Result<()> {
-    for feature in ["tensor", "array", "nn", "graph", "onnx", "tensor,cuda", "tensor,hip"] {
+    for feature in ["tensor", "array", "nn", "graph", "onnx", "tensor,cuda,hip"] {
         let alone = ["--package", "wootz", "--no-default-features", "--features", feature];
+        cmd!(shell, "cargo clippy {alone...} -- -D warnings").run()?;
         cmd!(shell, "cargo test --quiet {alone...} --lib --tests").run()?;
     }
     Ok(())

@@ -9,13 +9,22 @@ use super::need_programs;
 use crate::package::{Target, VERSION};
 
 pub fn package(shell: &Shell) -> Result<()> {
+    package_with(shell, &["--debug"])
+}
+
+pub fn release(shell: &Shell) -> Result<()> {
+    cmd!(shell, "cargo run --release -- bench").run()?;
+    package_with(shell, &[])
+}
+
+fn package_with(shell: &Shell, flags: &[&str]) -> Result<()> {
     need_programs(shell, &["cmake", "ctest"])?;
     cmd!(shell, "cargo test --quiet --package xtask").run()?;
     let (target, scratch) = (Target::new(shell, None)?, shell.create_temp_dir()?);
     let (out, top) = (scratch.path(), target.top_folder());
     let formats = if cfg!(target_os = "linux") { "tar,zip,deb,rpm" } else { "tar,zip" };
     let xtask = std::env::current_exe()?;
-    cmd!(shell, "{xtask} package --out {out} --formats {formats}").run()?;
+    cmd!(shell, "{xtask} package --out {out} --formats {formats} {flags...}").run()?;
 
     let prefix = unpack(shell, out, &format!("{top}.tar.gz"), &top)?;
     let command = prefix.join("bin").join(target.program("wootz"));

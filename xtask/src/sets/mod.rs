@@ -45,6 +45,7 @@ const STEPS: &[Step] = &[
     Step { name: "package", sets: CI, run: installs::package, about: "the samples, built against the unpacked archive" },
     Step { name: "arm", sets: CI, run: cross::arm, about: "a share of the CPU back end's tests on AArch64, under qemu" },
     Step { name: "targets", sets: NIGHTLY, run: cross::targets, about: "cargo check for MSVC and macOS" },
+    Step { name: "release", sets: NIGHTLY, run: installs::release, about: "the benchmark tour, and the package step, in a release build" },
     Step { name: "features", sets: NIGHTLY, run: host::features, about: "each component alone" },
     Step { name: "large", sets: NIGHTLY, run: host::large, about: "the tests that need many gigabytes, and a long random check" },
     Step { name: "sanitizer", sets: NIGHTLY, run: host::sanitizer, about: "the CPU tests under AddressSanitizer" },

@@ -67,14 +67,14 @@ impl Layer {
         Ok(Self { operation: Operation::from_json(layer).or_raise()?, checks_indices })
     }
 
-    /// The type, shape and strides of each output, for inputs of these types, shapes and orders.
+    /// The type, shape and strides of each output, for inputs of these types, shapes and strides.
     fn outputs(
         &self,
         py: Python<'_>,
-        inputs: Vec<(Bound<'_, PyAny>, Vec<usize>, Vec<usize>)>,
+        inputs: Vec<(Bound<'_, PyAny>, Vec<usize>, Vec<isize>)>,
     ) -> PyResult<Vec<Described>> {
-        let specs = inputs.iter().map(|(dtype, shape, order)| {
-            Ok(Spec::strided(arguments::dtype(dtype)?, Layout::in_order(shape, order).or_raise()?))
+        let specs = inputs.iter().map(|(dtype, shape, strides)| {
+            Ok(Spec::strided(arguments::dtype(dtype)?, Layout::new(shape, strides).or_raise()?))
         });
         // Planning for the CPU compiles nothing, and every device lays outputs out alike.
         let specs = specs.collect::<PyResult<Vec<_>>>()?;
