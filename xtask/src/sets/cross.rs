@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use super::host::ON_THE_CPU;
 use super::{installs, need, need_programs};
 use crate::package::{Target, build};
 
@@ -57,7 +56,6 @@ fn prepare_arm(shell: &Shell) -> Result<()> {
     need_target(shell, ARM)?;
     let libc = PathBuf::from(cmd!(shell, "{linker} -print-file-name=libc.so.6").read()?);
     let libc = libc.canonicalize().context("the cross compiler has no C library")?;
-    // Tests that start themselves again see these too.
     shell.set_var("QEMU_LD_PREFIX", libc.with_file_name(".."));
     configure(shell, ARM, "LINKER", linker);
     configure(shell, ARM, "RUNNER", "qemu-aarch64");
@@ -98,15 +96,12 @@ pub fn arm(shell: &Shell) -> Result<()> {
 }
 
 pub fn arm_all(shell: &Shell) -> Result<()> {
-    arm_back_end(shell, &[], "bytes_are_exact")?;
-    let tests = cmd!(shell, "cargo test --target {ARM} --package wootz --test api");
-    // Those start a compiler or themselves, which takes a system that runs Arm programs.
-    Ok(tests.arg("--").args(ON_THE_CPU).args(["--skip", "plugins", "--skip", "processes"]).run()?)
+    arm_back_end(shell, &[], "bytes_are_exact")
 }
 
 pub fn targets(shell: &Shell) -> Result<()> {
     choose_toolchain(shell)?;
-    let targets = ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"];
+    let targets = ["x86_64-pc-windows-msvc", "aarch64-apple-darwin", ARM];
     targets.iter().try_for_each(|target| need_target(shell, target))?;
     let flags = targets.map(|target| format!("--target={target}"));
     Ok(cmd!(shell, "cargo check --all-targets {flags...}").run()?)

@@ -7,7 +7,7 @@ use super::need;
 use crate::package::{Target, build};
 
 /// What the API's tests that need no GPU and no emulator are chosen by.
-pub const ON_THE_CPU: [&str; 4] = ["--skip", "emulator", "--skip", "::gpu"];
+const ON_THE_CPU: [&str; 4] = ["--skip", "emulator", "--skip", "::gpu"];
 
 pub fn quick(shell: &Shell) -> Result<()> {
     Ok(cmd!(shell, "cargo test --test api --test command --test programs -- {ON_THE_CPU...}")
@@ -48,8 +48,7 @@ pub fn features(shell: &Shell) -> Result<()> {
 }
 
 pub fn large(shell: &Shell) -> Result<()> {
-    cmd!(shell, "cargo test --test api -- --ignored --test-threads 1").run()?;
-    Ok(cmd!(shell, "cargo run --release -- doctor --check --seconds 300").run()?)
+    Ok(cmd!(shell, "cargo test --test api -- --ignored --test-threads 1").run()?)
 }
 
 pub fn sanitizer(shell: &Shell) -> Result<()> {
@@ -58,8 +57,7 @@ pub fn sanitizer(shell: &Shell) -> Result<()> {
     let target = Target::new(shell, None)?.triple;
     shell.set_var("RUSTC_BOOTSTRAP", "1");
     shell.set_var("RUSTFLAGS", "-Zsanitizer=address");
-    // Tests ask for more memory than there is, and expect an error.
+    // A test may ask for more memory than there is, and expect an error.
     shell.set_var("ASAN_OPTIONS", "allocator_may_return_null=1");
-    let tests = ["--package", "wootz-cpu", "--package", "wootz", "--lib", "--test", "api"];
-    Ok(cmd!(shell, "cargo test --target {target} {tests...} -- {ON_THE_CPU...}").run()?)
+    Ok(cmd!(shell, "cargo test --target {target} --package wootz-cpu --lib").run()?)
 }

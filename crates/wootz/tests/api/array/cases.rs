@@ -9,7 +9,6 @@ use super::assert_holds;
 use crate::support::Rig;
 
 on_every_device!(
-    a_scan_in_place_carries_across_every_tile,
     a_widening_scan_writes_from_an_offset,
     a_scan_by_key_gives_the_same_bits_every_run,
     zeros_of_both_signs_keep_their_order,
@@ -19,9 +18,14 @@ on_every_device!(
     samples_land_in_the_bins_of_their_edges,
     nans_sort_last_whatever_their_sign,
 );
+// These write and read their ends by einsum.
+#[cfg(feature = "tensor")]
+on_every_device!(a_scan_in_place_carries_across_every_tile);
+#[cfg(feature = "tensor")]
 on_devices!(a_scan_in_place_passes_32_bits_of_index: cpu, gpu);
 
 /// Sums zeros with a one at index 1 and at the end, and gives the first two and last two sums.
+#[cfg(feature = "tensor")]
 fn ends_of_a_sparse_scan<T: wootz::Element + From<u8>>(rig: &Rig, len: usize) -> Vec<T> {
     let mut items = Tensor::zeros(rig.stream(), &Spec::new(T::DTYPE, &[len]).unwrap()).unwrap();
     let (ones, marks) = (rig.vector(&[T::from(1); 2]), Layout::new(&[2], &[len as isize - 2]));
@@ -34,11 +38,13 @@ fn ends_of_a_sparse_scan<T: wootz::Element + From<u8>>(rig: &Rig, len: usize) ->
     wootz::einsum("ij", &[ends]).unwrap().to_vec().unwrap()
 }
 
+#[cfg(feature = "tensor")]
 fn a_scan_in_place_carries_across_every_tile(rig: &Rig) {
     let len = if rig.is_emulated() { 1 << 15 } else { 1 << 22 };
     assert_eq!(ends_of_a_sparse_scan::<i64>(rig, len + 1), [0, 1, 1, 2]);
 }
 
+#[cfg(feature = "tensor")]
 fn a_scan_in_place_passes_32_bits_of_index(rig: &Rig) {
     assert_eq!(ends_of_a_sparse_scan::<u8>(rig, (1 << 32) + 1), [0, 1, 1, 2]);
 }
