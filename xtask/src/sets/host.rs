@@ -10,8 +10,7 @@ use crate::package::{Target, build};
 const ON_THE_CPU: [&str; 4] = ["--skip", "emulator", "--skip", "::gpu"];
 
 pub fn quick(shell: &Shell) -> Result<()> {
-    Ok(cmd!(shell, "cargo test --test api --test command --test programs -- {ON_THE_CPU...}")
-        .run()?)
+    Ok(cmd!(shell, "cargo test --test api --test programs -- {ON_THE_CPU...}").run()?)
 }
 
 pub fn all(shell: &Shell) -> Result<()> {

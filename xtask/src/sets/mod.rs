@@ -37,7 +37,7 @@ const NIGHTLY: &[&str] = &["nightly"];
 
 #[rustfmt::skip]
 const STEPS: &[Step] = &[
-    Step { name: "quick", sets: SMOKE, run: host::quick, about: "the API, the command and the C libraries, on the CPU" },
+    Step { name: "quick", sets: SMOKE, run: host::quick, about: "the API and the C libraries, on the CPU" },
     Step { name: "rust", sets: CI, run: host::all, about: "cargo test" },
     Step { name: "examples", sets: CI, run: host::examples, about: "the Rust examples and the benchmark tour" },
     Step { name: "levels", sets: CI, run: host::levels, about: "the API at each WOOTZ_MAX_ISA" },
