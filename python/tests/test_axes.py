@@ -63,3 +63,7 @@ def test_reduce_widens_narrow_integers() -> None:
 @pytest.mark.parametrize("op", ["min", "max"])
 def test_nan_propagates(op: Any) -> None:
     assert_same(wootz.reduce([[1, np.nan], [2, 2]], op, axis=1), [np.nan, 2])
+
+
+def test_a_vectors_one_axis_may_be_a_number():
+    assert wootz.transpose(np.arange(3), 0).tolist() == [0, 1, 2]

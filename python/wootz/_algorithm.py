@@ -33,6 +33,19 @@ def cached(function: Callable[..., Result]) -> Callable[..., Result]:
     return functools.lru_cache(maxsize=256, typed=True)(function)
 
 
+def cached_where_hashable(function: Callable[..., Result]) -> Callable[..., Result]:
+    """As `cached`, but it also takes lists and torch.compile's symbols, and keeps no such call."""
+    kept = cached(function)
+
+    def call(*arguments: Any, **options: Any) -> Result:
+        try:
+            return kept(*arguments, **options)
+        except TypeError:
+            return function(*arguments, **options)
+
+    return call
+
+
 algorithm = cached(Algorithm)
 
 

@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from . import _wootz
-from ._algorithm import cached
+from ._algorithm import cached, cached_where_hashable
 from ._libraries import to_numpy
 
 Axes = SupportsIndex | Sequence[SupportsIndex]
@@ -30,15 +30,11 @@ def tensordot(
     `axes` is a pair that lists the axes of each, or a count of the last of `a` and the first of
     `b`. The keywords are those of `einsum`.
     """
-    shapes = shape_of(a), shape_of(b)
-    try:
-        subscripts = kept_dot_subscripts(*shapes, axes)
-    except TypeError:
-        # Lists of axes cannot be hashed, nor can torch.compile's symbols.
-        subscripts = dot_subscripts(*shapes, axes)
+    subscripts = dot_subscripts(shape_of(a), shape_of(b), axes)
     return _wootz.einsum(subscripts, a, b, out=out, precision=precision)
 
 
+@cached_where_hashable
 def dot_subscripts(a_shape: Sequence[int], b_shape: Sequence[int], axes: Any) -> str:
     if isinstance(axes, Iterable):
         a_axes, b_axes = axes
@@ -56,12 +52,10 @@ def dot_subscripts(a_shape: Sequence[int], b_shape: Sequence[int], axes: Any) ->
     return f"{a_labels},{b_labels}->{without(a_labels, a_summed)}{without(b_labels, b_summed)}"
 
 
-kept_dot_subscripts = cached(dot_subscripts)
-
-
-def transpose(a: Any, axes: Sequence[SupportsIndex] | None = None, *, out: Any = None) -> Any:
+def transpose(a: Any, axes: Axes | None = None, *, out: Any = None) -> Any:
     """Copies `a` with its axes permuted, by default reversed, into `out` or a C-ordered array."""
-    order = None if axes is None else tuple(map(operator.index, axes))
+    listed: Any = axes if isinstance(axes, Iterable) else (axes,)
+    order = None if axes is None else tuple(map(operator.index, listed))
     return _wootz.einsum(transposition(len(shape_of(a)), order), a, out=out)
 
 

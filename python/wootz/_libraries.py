@@ -86,8 +86,12 @@ class Torch(Library):
 
     def deputy(self, array: Any) -> Any:
         if self.has_modes() or (array.requires_grad and self.torch.is_grad_enabled()):
-            return importlib.import_module(".torch._einsum", __package__)
+            return self.recorder
         return None
+
+    @functools.cached_property
+    def recorder(self) -> Any:
+        return importlib.import_module(".torch._einsum", __package__)
 
     def check(self, array: Any, is_out: bool) -> int:
         if array.requires_grad and self.torch.is_grad_enabled():

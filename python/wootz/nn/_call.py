@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from .._algorithm import Arrays, as_array, cached
+from .._algorithm import Arrays, as_array, cached_where_hashable
 from .._wootz import Layer, Packs, describe
 
 Sizes = int | Sequence[int]
@@ -15,7 +15,7 @@ Seed = tuple[int, int]
 # What autocast makes of a layer's inputs: its own type, or float32.
 Cast = Literal["narrow", "wide"] | None
 
-kept_layer = cached(Layer)
+layer = cached_where_hashable(Layer)
 
 
 class Rules(NamedTuple):
@@ -37,14 +37,6 @@ PLAIN = Rules()
 NARROW = Rules("narrow", "narrow")
 WIDE_ON_GPU = Rules(on_gpu="wide")
 LINEAR_IN_INPUT = Rules(unread=slice(1))
-
-
-def layer(name: str, /, *arguments: Any, **options: Any) -> Layer:
-    try:
-        return kept_layer(name, *arguments, **options)
-    except TypeError:
-        # torch.compile's symbols cannot be hashed. Reading one fixes its value.
-        return Layer(name, *arguments, **options)
 
 
 def is_tensor(x: Any) -> bool:
