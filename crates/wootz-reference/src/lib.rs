@@ -18,6 +18,7 @@ mod activation;
 mod algebra;
 pub mod array;
 mod backend;
+pub mod differential;
 mod evaluate;
 mod floats;
 pub mod nn;
@@ -30,4 +31,4 @@ mod walk;
 pub mod workload;
 
 pub use backend::Reference;
-pub use verify::{Failure, Trial, check, check_every_candidate};
+pub use verify::{Failure, Fence, Trial, check, check_every_candidate};

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "array")]
 mod closures;
+#[cfg(all(feature = "array", feature = "nn"))]
+mod differential;
 mod map;
 mod reduce;
 pub(crate) mod scaling;

@@ -10,6 +10,7 @@ mod card;
 #[cfg(target_os = "linux")]
 mod collectives;
 mod compile;
+mod differential;
 #[cfg(target_os = "linux")]
 mod emulator;
 mod kinds;
@@ -27,6 +28,8 @@ mod sort;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use wootz_reference::Fence;
+
 #[cfg(not(target_os = "linux"))]
 #[test]
 fn the_emulator_says_what_it_needs() {
@@ -38,11 +41,20 @@ fn the_emulator_says_what_it_needs() {
 /// Runs `work` on every item, on all cores, since most of the time goes into compiling.
 fn in_parallel<T: Sync>(items: &[T], work: impl Fn(&T) + Sync) {
     let next = AtomicUsize::new(0);
+    // Only a memory checker can see what a fence shows, and a fence takes a guard zone's place.
+    let is_fenced = std::env::var_os("WOOTZ_TEST_FENCES").is_some();
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
-                while let Some(item) = items.get(next.fetch_add(1, Ordering::Relaxed)) {
-                    work(item);
+                loop {
+                    let index = next.fetch_add(1, Ordering::Relaxed);
+                    let Some(item) = items.get(index) else { return };
+                    match is_fenced {
+                        true => {
+                            Fence::of_allocations((index % 4 == 3).into()).around(|| work(item))
+                        }
+                        false => work(item),
+                    }
                 }
             });
         }

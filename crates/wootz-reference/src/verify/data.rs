@@ -19,11 +19,14 @@ pub(super) const PERIOD: usize = 16_381;
 /// The largest small integer, in data and in scalars.
 const SMALL: i32 = 3;
 
-/// The two parts of verification.
+/// The parts of verification.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Part {
     /// Small whole numbers, on which results must be equal.
     Exact,
+    /// The same with a few NaNs, infinities and negative zeros, which must reach just the results
+    /// that they take part in.
+    Special,
     /// Numbers that use all their bits, on which each result has a bound.
     Rounded,
 }
@@ -51,10 +54,14 @@ impl Round {
         let table = |index: usize| {
             let input = &problem.inputs()[index];
             let count = if read.contains(&index) { input.layout.span().len() } else { 0 };
-            let distribution = Distribution::choose(problem, index, part, projected);
+            let ordinary = if part == Part::Special { Part::Exact } else { part };
+            let distribution = Distribution::choose(problem, index, ordinary, projected);
             let mut bytes = vec![0; count.min(PERIOD) * input.dtype.size()];
             for element in bytes.chunks_exact_mut(input.dtype.size()) {
                 distribution.draw(input.dtype, rng).write(input.dtype, element);
+            }
+            if part == Part::Special && !input.dtype.is_integral() {
+                add_special_values(problem, input.dtype, &mut bytes, rng);
             }
             bytes
         };
@@ -65,10 +72,31 @@ impl Round {
 
 impl fmt::Display for Round {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let data = if self.part == Part::Exact { "small integers" } else { "random numbers" };
+        let data = match self.part {
+            Part::Exact => "small integers",
+            Part::Special => "small integers and special values",
+            Part::Rounded => "random numbers",
+        };
         let scalars: Vec<_> = self.scalars.iter().map(Scalar::to_string).collect();
         write!(f, "on {data}, with scalars [{}]", scalars.join(", "))?;
         self.in_place.map_or(Ok(()), |input| write!(f, ", in place over x{input}"))
+    }
+}
+
+/// So few that most results stay finite. They go first and last too, where padding lies beside them.
+fn add_special_values(problem: &TensorProblem, dtype: DType, table: &mut [u8], rng: &mut Rng) {
+    let count = table.len() / dtype.size();
+    // What a complex infinity gives depends on the order of the real products.
+    let values: &[f64] = match problem.arithmetic().dtype().is_complex() {
+        true => &[f64::NAN],
+        false => &[f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0],
+    };
+    for _ in 0..rng.usize(..4).min(count) {
+        let (at, value) = ([0, count - 1, rng.usize(..count)][rng.usize(..3)], rng.choice(values));
+        let value = *value.expect("there are special values");
+        let number =
+            Number::Float(Complex64::new(value, if dtype.is_complex() { value } else { 0.0 }));
+        number.write(dtype, &mut table[at * dtype.size()..][..dtype.size()]);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Verification of any back end, through its allocate, copy, plan and run alone.
 
 mod data;
+mod fence;
 mod oracle;
 mod projection;
 pub(crate) mod region;
@@ -11,6 +12,7 @@ use std::fmt;
 use wootz_core::tensor::TensorProblem;
 use wootz_core::{Backend, Error, Executable, PlanOptions, Problem};
 
+pub use fence::Fence;
 pub use trial::Trial;
 
 /// Why a plan was not accepted. It prints the problem, the plan and the first fault.

@@ -1,8 +1,11 @@
 //! An operand or a workspace on the device, between two guard zones.
 
+use std::ops::Range;
+
 use wootz_core::tensor::{Label, Operand};
 use wootz_core::{Backend, Buffer, DType, Error, Layout, Result, Stream, Transfer, array};
 
+use super::Fence;
 use crate::walk::Elements;
 
 const GUARD_BYTES: usize = 512;
@@ -30,7 +33,8 @@ pub(crate) struct Region<'a> {
 }
 
 impl<'a> Region<'a> {
-    /// Puts the element at index zero at an odd multiple of `alignment`.
+    /// Puts the element at index zero at an odd multiple of `alignment`, or at the multiple that
+    /// is nearest to a fence.
     pub(crate) fn new(
         backend: &'a dyn Backend,
         operand: &Operand,
@@ -40,9 +44,17 @@ impl<'a> Region<'a> {
         let span = operand.layout.span();
         let size = span.len() * operand.dtype.size();
         let below = span.start.unsigned_abs() * operand.dtype.size();
-        let buffer = backend.allocate(&Stream::default(), size + 2 * (GUARD_BYTES + alignment))?;
-        let earliest = buffer.pointer().addr() + GUARD_BYTES + below;
-        let start = GUARD_BYTES + alignment.wrapping_sub(earliest) % (2 * alignment);
+        let (buffer, start);
+        if let Some(fence) = Fence::current() {
+            let lead = below.wrapping_neg() % alignment;
+            buffer = fence.allocate(backend, lead + size + GUARD_BYTES + alignment)?;
+            let room = if fence.is_after { buffer.size() - size - lead } else { 0 };
+            start = lead + room / alignment * alignment;
+        } else {
+            buffer = backend.allocate(&Stream::default(), size + 2 * (GUARD_BYTES + alignment))?;
+            let earliest = buffer.pointer().addr() + GUARD_BYTES + below;
+            start = GUARD_BYTES + alignment.wrapping_sub(earliest) % (2 * alignment);
+        }
         let elements = Elements::of(operand);
         Ok(Self { backend, operand: operand.clone(), elements, buffer, start, size, filler })
     }
@@ -86,12 +98,19 @@ impl<'a> Region<'a> {
         self.size
     }
 
+    /// A fence cuts one of them short.
+    fn guard_zones(&self) -> [Range<usize>; 2] {
+        let end = self.start + self.size;
+        let before = self.start.saturating_sub(GUARD_BYTES)..self.start;
+        [before, end..self.buffer.size().min(end + GUARD_BYTES)]
+    }
+
     fn has_gaps(&self) -> bool {
         self.elements.len() * self.operand.dtype.size() < self.size
     }
 
     /// Visits the bytes of each element, counted from the lowest.
-    fn for_each_element(&self, mut visit: impl FnMut(std::ops::Range<usize>)) {
+    fn for_each_element(&self, mut visit: impl FnMut(Range<usize>)) {
         let (lowest, size) = (self.operand.layout.span().start, self.operand.dtype.size());
         self.elements.for_each(|offset| {
             let at = (offset - lowest) as usize * size;
@@ -102,9 +121,9 @@ impl<'a> Region<'a> {
     /// Repeats `table` over the elements, or NaN if it is empty, and renews the guards and gaps.
     pub(crate) fn fill(&self, table: &[u8]) -> Result<()> {
         let table = if table.is_empty() { &[NAN_BYTE; 4096] } else { table };
-        let guard = [self.filler; GUARD_BYTES];
-        self.upload(self.start - GUARD_BYTES, &guard)?;
-        self.upload(self.start + self.size, &guard)?;
+        for zone in self.guard_zones() {
+            self.upload(zone.start, &[self.filler; GUARD_BYTES][..zone.len()])?;
+        }
         if self.has_gaps() {
             let mut image = Vec::new();
             resize(&mut image, self.size, self.filler)?;
@@ -150,11 +169,11 @@ impl<'a> Region<'a> {
 
     /// The first changed byte of the guard zones, counted from the lowest element.
     pub(crate) fn damaged_guard(&self) -> Result<Option<isize>> {
-        for from in [self.start - GUARD_BYTES, self.start + self.size] {
-            let mut guard = [0; GUARD_BYTES];
-            self.download(from, &mut guard)?;
+        for zone in self.guard_zones() {
+            let guard = &mut [0; GUARD_BYTES][..zone.len()];
+            self.download(zone.start, guard)?;
             if let Some(at) = guard.iter().position(|&byte| byte != self.filler) {
-                return Ok(Some((from + at) as isize - self.start as isize));
+                return Ok(Some((zone.start + at) as isize - self.start as isize));
             }
         }
         Ok(None)

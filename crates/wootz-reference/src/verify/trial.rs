@@ -92,8 +92,8 @@ impl<'a> Trial<'a> {
 
     /// Both parts of verification: equality on small integers, and a bound for each element on
     /// random numbers. Also that `plan` writes all of the output and nothing else, reads no gaps,
-    /// and gives the same bits twice; and, unless the problem is huge, that it leaves unread what
-    /// a zero scales and works in place where that is allowed.
+    /// and gives the same bits twice; and, unless the problem is huge, that it carries special
+    /// values, leaves unread what a zero scales and works in place where that is allowed.
     ///
     /// # Safety
     /// The trial's back end made `plan`, for the trial's problem.
@@ -222,6 +222,10 @@ fn rounds(problem: &TensorProblem, rng: &mut Rng) -> Vec<Round> {
         ..Round::new(problem, Part::Exact, scalars, huge, rng)
     });
     let mut rounds: Vec<_> = exact.collect();
+    if !huge && !problem.arithmetic().dtype().is_integral() {
+        let scalars = random_scalars(problem, Part::Exact, rng);
+        rounds.push(Round::new(problem, Part::Special, scalars, huge, rng));
+    }
     let scalars = random_scalars(problem, Part::Rounded, rng);
     rounds.push(Round::new(problem, Part::Rounded, scalars, huge, rng));
     rounds
