@@ -2,7 +2,7 @@
 
 import csv
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 SUITE_FOLDER = Path(__file__).parent / "suites"
@@ -51,6 +51,8 @@ class Case:
     inputs: tuple[str, ...]
     output: str
     extents: dict[str, int]
+    # How many elements each operand starts after an aligned address.
+    offset: int = 0
 
     @property
     def subscripts(self) -> str:
@@ -180,6 +182,20 @@ class LayerCase(NamedCase):
 
 
 AnyCase = Case | ArrayCase | LayerCase
+
+
+def made_odd(case: AnyCase) -> AnyCase:
+    """With each even extent over 8 one less, where no other setting must divide it."""
+
+    def odd(extent: int) -> int:
+        return extent - (extent > 8 and extent % 2 == 0)
+
+    if isinstance(case, Case):
+        return replace(case, extents={name: odd(one) for name, one in case.extents.items()})
+    names = {"n", "c", "k", "size", "queries", "keys"} & {*case.settings}
+    names -= {"c", "k"} if "groups" in case.settings else set()
+    names -= {"n"} if {"row", "column", "segment"} & {*case.settings} else set()
+    return replace(case, settings=case.settings | {one: str(odd(case.count(one))) for one in names})
 
 
 @dataclass(frozen=True, order=True)

@@ -8,11 +8,12 @@ import argparse
 import json
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import report
-from cases import AnyCase, BenchError, Case, DisagreementError, Row, load_suite
+from cases import AnyCase, BenchError, Case, DisagreementError, Row, load_suite, made_odd
 from cpu import CpuBench
 from gpu import CudaBench
 
@@ -34,6 +35,8 @@ def parse_options() -> argparse.Namespace:
     add("--suite", **several, help="names in suites/, or paths (default: the device's own)")
     add("--dtype", **several, help="of einsums: f32, f64 or, on cuda, bf16")
     add("--filter", **several, help="only the cases whose name contains one of these")
+    add("--odd", action="store_true", help="make the even extents odd")
+    add("--misaligned", action="store_true", help="start einsums' operands one element late")
     add("--contender", **several, help="wootz, torch, and others that depend on the device")
     add("--rounds", type=positive, default=3, help="turns that each contender takes (default: 3)")
     add("--threads", type=positive, default=2, help="for every CPU contender (default: 2)")
@@ -60,6 +63,9 @@ def select_tables(options: argparse.Namespace) -> list[tuple[str, str, list[AnyC
     for suite, dtypes in options.suite.items():
         parts = options.filter or [""]
         cases = [case for case in load_suite(suite) if any(part in case.name for part in parts)]
+        cases = [made_odd(case) if options.odd else case for case in cases]
+        if options.misaligned:
+            cases = [replace(case, offset=1) if isinstance(case, Case) else case for case in cases]
         arrays = [case for case in cases if not isinstance(case, Case)]
         if arrays:
             tables.append(

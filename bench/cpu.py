@@ -185,19 +185,19 @@ def spell_einsum(
 ) -> tuple[Spellings, Array]:
     """The worker's spellings on filled operands, and the output that some of them write."""
     random = np.random.default_rng(0)
-    out = aligned_array(np, case.shape(case.output), dtype)
-    inputs = [aligned_array(np, case.shape(letters), dtype) for letters in case.inputs]
+    out = aligned_array(np, case.shape(case.output), dtype, case.offset)
+    inputs = [aligned_array(np, case.shape(letters), dtype, case.offset) for letters in case.inputs]
     calls = Worker.spell(case, [wrap(array) for array in inputs], wrap(out))
     for array in inputs if calls else []:
         fill(array.reshape(-1), random.uniform(-1, 1, min(array.size, PERIOD)).astype(array.dtype))
     return calls, out
 
 
-def aligned_array(np: Any, shape: tuple[int, ...], dtype: str) -> Array:
+def aligned_array(np: Any, shape: tuple[int, ...], dtype: str, offset: int) -> Array:
     element = np.dtype({"f32": np.float32, "f64": np.float64}[dtype])
     size = int(np.prod(shape)) * element.itemsize
-    raw = np.empty(size + 64, np.uint8)
-    return raw[-raw.ctypes.data % 64 :][:size].view(element).reshape(shape)
+    raw = np.empty(size + 128, np.uint8)
+    return raw[-raw.ctypes.data % 64 + offset * element.itemsize :][:size].view(element).reshape(shape)
 
 
 def fill(flat: Array, values: Array) -> None:

@@ -91,7 +91,8 @@ class CudaBench:
         torch, element = self.torch, getattr(self.torch, TORCH_TYPES[dtype])
 
         def empty(letters: str) -> Array:
-            return torch.empty(case.shape(letters), dtype=element, device=self.device)
+            flat = torch.empty(case.offset + case.size(letters), dtype=element, device=self.device)
+            return flat[case.offset :].view(case.shape(letters))
 
         torch.manual_seed(0)
         inputs = [empty(letters).uniform_(-1, 1) for letters in case.inputs]

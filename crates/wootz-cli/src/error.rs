@@ -30,6 +30,20 @@ impl Error {
         )
     }
 
+    /// A message may quote megabytes of input, so a long line keeps only its two ends.
+    pub fn abridged(&self) -> String {
+        const KEPT_BYTES: usize = 1000;
+        let abridge = |line: &str| match line.len() > 3 * KEPT_BYTES {
+            true => {
+                let cuts =
+                    [KEPT_BYTES, line.len() - KEPT_BYTES].map(|at| line.floor_char_boundary(at));
+                format!("{} [...] {}", &line[..cuts[0]], &line[cuts[1]..])
+            }
+            false => line.into(),
+        };
+        Vec::from_iter(self.to_string().split('\n').map(abridge)).join("\n")
+    }
+
     pub fn exit_code(&self) -> ExitCode {
         ExitCode::from(if matches!(self, Self::WrongResult(_)) { 1 } else { 2 })
     }

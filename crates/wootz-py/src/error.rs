@@ -22,6 +22,9 @@ fn exception(error: Error) -> PyErr {
         Error::Invalid(_) => PyValueError::new_err(message),
         Error::Type(_) => PyTypeError::new_err(message),
         Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
+        Error::Io { source, .. } if source.kind() == std::io::ErrorKind::OutOfMemory => {
+            PyMemoryError::new_err(message)
+        }
         Error::Io { .. } => PyOSError::new_err(message),
         _ => PyRuntimeError::new_err(message),
     }

@@ -200,10 +200,10 @@ impl Family {
 }
 
 /// Verifies the problem of this seed. The families take turns. Small problems are quick and have
-/// the most edges, so each doubling of the size, up to `most_terms`, is a third less likely.
+/// the most edges, so each doubling of the size, up to `most_terms`, is little over half as likely.
 pub fn check_seed(backend: &dyn Backend, most_terms: usize, seed: u64) -> Result<(), Failure> {
     let family = &FAMILIES[(seed % FAMILIES.len() as u64) as usize];
-    let doublings = (Rng::with_seed(!seed).f64().ln() / (2.0_f64 / 3.0).ln()) as u32;
+    let doublings = (Rng::with_seed(!seed).f64().ln() / 0.57_f64.ln()) as u32;
     let terms = 1_000_usize.saturating_mul(2_usize.saturating_pow(doublings)).min(most_terms);
     family.check(backend, terms, seed)
 }

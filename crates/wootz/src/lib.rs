@@ -88,7 +88,7 @@ pub mod internal {
     pub use crate::output_file::{OutputFile, in_file};
     pub use crate::spec::ALLOCATION_ALIGNMENT;
     #[cfg(feature = "tensor")]
-    pub use crate::tensor::{OutlineStep, TuningFile, outline};
+    pub use crate::tensor::{OutlineStep, TuningFile, check_limits, outline};
     #[cfg(any(feature = "cuda", feature = "hip"))]
     pub use wootz_gpu::{
         CacheUsage, Finding, Gpu, KernelCache, add_compiler_folder, architectures, diagnose,

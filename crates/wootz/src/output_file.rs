@@ -2,9 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use tempfile::NamedTempFile;
+use atomic_write_file::AtomicWriteFile;
 
 use crate::{Error, Result};
 
@@ -35,11 +35,7 @@ impl<'a> OutputFile<'a> {
         let written = if is_stream(self.0) {
             File::create(self.0).and_then(|stream| fill(&stream))
         } else {
-            draft_for(self.0).and_then(|(draft, target)| {
-                fill(draft.as_file())?;
-                draft.as_file().sync_all()?;
-                draft.persist(target).map(drop).map_err(|failure| failure.error)
-            })
+            draft_for(self.0).and_then(|draft| fill(draft.as_file()).and_then(|()| draft.commit()))
         };
         written.map_err(in_file(self.0))
     }
@@ -50,16 +46,13 @@ fn is_stream(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
-/// An empty file beside the one that `path` leads to, with its permissions, and that file's path.
-fn draft_for(path: &Path) -> io::Result<(NamedTempFile, PathBuf)> {
-    let (target, permissions) = match File::options().write(true).open(path) {
-        Ok(existing) => (path.canonicalize()?, Some(existing.metadata()?.permissions())),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => (std::path::absolute(path)?, None),
+/// What will replace the file that `path` leads to. On Linux it has no name until then, so that a
+/// kill leaves nothing behind.
+fn draft_for(path: &Path) -> io::Result<AtomicWriteFile> {
+    // Opening it refuses a file that is read-only, which a rename would not.
+    AtomicWriteFile::open(match File::options().write(true).open(path) {
+        Ok(_) => path.canonicalize()?,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => std::path::absolute(path)?,
         Err(error) => return Err(error),
-    };
-    let folder = target.parent().unwrap_or(&target);
-    let draft =
-        tempfile::Builder::new().prefix(".wootz").make_in(folder, |at| File::create_new(at))?;
-    permissions.map_or(Ok(()), |permissions| draft.as_file().set_permissions(permissions))?;
-    Ok((draft, target))
+    })
 }

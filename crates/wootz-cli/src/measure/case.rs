@@ -10,6 +10,17 @@ use crate::error::{Result, bad_input};
 /// What a good allocator gives, and the most that a plan can use.
 const ALIGNMENT: usize = 64;
 
+/// Lists are crossed, so a short file can ask for any number.
+const MOST_CASES: usize = 1_000_000;
+
+/// Cases are large, so readers count them before they make them.
+pub fn check_count(cases: usize) -> Result<()> {
+    if cases > MOST_CASES {
+        return Err(bad_input!("it makes more than {MOST_CASES} cases"));
+    }
+    Ok(())
+}
+
 /// An operation on packed row-major inputs of one type, unless its steps are stated in full.
 #[derive(Clone)]
 pub struct Case {
@@ -83,6 +94,7 @@ impl Case {
         extents: &str,
         dtype: DType,
     ) -> Result<Self> {
+        wootz::internal::check_limits(subscripts)?;
         let subscripts: String = subscripts.split_whitespace().collect();
         let inputs = subscripts.split_once("->").map_or(&*subscripts, |(inputs, _)| inputs);
         if inputs.contains('.') {

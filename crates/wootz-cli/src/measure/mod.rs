@@ -14,7 +14,7 @@ use std::io::{self, Write};
 
 use wootz::Device;
 
-pub use case::{Case, Work, candidates};
+pub use case::{Case, Work, candidates, check_count};
 pub use report::ReportOptions;
 pub use runner::Outcome;
 pub use selection::Selection;

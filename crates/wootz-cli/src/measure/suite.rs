@@ -4,7 +4,7 @@ use std::path::Path;
 
 use wootz::DType;
 
-use super::Case;
+use super::{Case, check_count};
 use crate::error::{Result, bad_input};
 
 /// The header tells which one a file uses.
@@ -16,13 +16,14 @@ pub fn read(path: &Path) -> Result<Vec<Case>> {
 }
 
 fn parse(text: &str) -> Result<Vec<Case>> {
-    let mut lines = text.lines().enumerate();
+    let mut lines = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty());
     // Anything above the header is a title.
     let header = lines.find_map(|(_, line)| Header::parse(line)).ok_or_else(|| {
         bad_input!(
             "no line is a header with the columns einsum and extents, or algorithm and settings"
         )
     })?;
+    check_count(lines.clone().count())?;
     let mut cases = Vec::new();
     for (index, line) in lines {
         let case = header.case(line).map_err(|error| bad_input!("line {}: {error}", index + 1))?;
@@ -43,6 +44,10 @@ struct Header {
 impl Header {
     fn parse(line: &str) -> Option<Self> {
         let line = line.trim_start_matches('#').to_lowercase();
+        // Splitting is slow, and every line is asked.
+        if !line.contains("einsum") && !line.contains("algorithm") {
+            return None;
+        }
         let split = |separator| Self { separator, columns: cells(&line, separator) };
         SEPARATORS.into_iter().map(split).find(|header| {
             // Split at spaces, a title that mentions both words would pass too.

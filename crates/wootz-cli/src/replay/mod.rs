@@ -14,10 +14,7 @@ use wootz::Device;
 
 use crate::device::{Placement, Planning};
 use crate::error::{Result, bad_input};
-use crate::measure::{self, Case, Outcome, ReportOptions};
-
-/// Lists are crossed, so a short file can ask for any number.
-const MOST_CASES: usize = 1_000_000;
+use crate::measure::{self, Case, Outcome, ReportOptions, check_count};
 
 #[derive(Args)]
 pub struct Replay {
@@ -77,13 +74,6 @@ fn crossed<const N: usize>(lengths: [usize; N]) -> Result<impl Iterator<Item = [
         }
         indices
     }))
-}
-
-fn check_count(cases: usize) -> Result<()> {
-    if cases > MOST_CASES {
-        return Err(bad_input!("it makes more than {MOST_CASES} cases"));
-    }
-    Ok(())
 }
 
 /// The entry of a table with this name, in any letter case.

@@ -4,6 +4,8 @@ mod bench;
 mod cache;
 mod doctor;
 mod einsum;
+#[cfg(target_os = "linux")]
+mod faults;
 mod other;
 mod replay;
 mod run;

@@ -4,7 +4,7 @@ use crate::Sandbox;
 use crate::einsum::f32_npy;
 
 /// `x: f32 [n, 2]` gives `y = relu(x @ [[3, 0], [1, 1]])`, and `-x` under the name `../Y`.
-const SMALL: &[u8] = include_bytes!("../../../wootz/tests/api/graph/small.onnx");
+pub const SMALL: &[u8] = include_bytes!("../../../wootz/tests/api/graph/small.onnx");
 
 fn with_model() -> Sandbox {
     let sandbox = Sandbox::new();

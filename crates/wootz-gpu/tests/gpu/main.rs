@@ -38,13 +38,14 @@ fn the_emulator_says_what_it_needs() {
     skip("the tests that use the emulator", refusal);
 }
 
-/// Runs `work` on every item, on all cores, since most of the time goes into compiling.
+/// Runs `work` on every item, on all cores or `WOOTZ_NUM_THREADS`, since most of the time goes into compiling.
 fn in_parallel<T: Sync>(items: &[T], work: impl Fn(&T) + Sync) {
     let next = AtomicUsize::new(0);
     // Only a memory checker can see what a fence shows, and a fence takes a guard zone's place.
     let is_fenced = std::env::var_os("WOOTZ_TEST_FENCES").is_some();
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+        for _ in 0..wootz_core::environment::thread_count().unwrap().unwrap_or(cores) {
             scope.spawn(|| {
                 loop {
                     let index = next.fetch_add(1, Ordering::Relaxed);

@@ -62,7 +62,8 @@ impl<'a> Projection<'a> {
     ) -> Option<Self> {
         let mut monomials = Vec::new();
         expand(evaluator, problem.formula().parts().1, ONE, false, &mut monomials)?;
-        (problem.output().dtype != DType::Bool).then_some(Self { problem, monomials, seed })
+        let applies = problem.output().dtype != DType::Bool && problem.term_count() > 0;
+        applies.then_some(Self { problem, monomials, seed })
     }
 
     /// The box of all output indices.

@@ -46,8 +46,9 @@ impl<'a> Region<'a> {
         let below = span.start.unsigned_abs() * operand.dtype.size();
         let (buffer, start);
         if let Some(fence) = Fence::current() {
-            let lead = below.wrapping_neg() % alignment;
-            buffer = fence.allocate(backend, lead + size + GUARD_BYTES + alignment)?;
+            let padding = below.wrapping_neg() % alignment + GUARD_BYTES + alignment;
+            buffer = fence.allocate(backend, size + padding)?;
+            let lead = (buffer.pointer().addr() + below).wrapping_neg() % alignment;
             let room = if fence.is_after { buffer.size() - size - lead } else { 0 };
             start = lead + room / alignment * alignment;
         } else {

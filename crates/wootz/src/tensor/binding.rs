@@ -4,11 +4,9 @@ use std::fmt;
 
 use wootz_core::invalid;
 
+use super::subscripts::check_operand_count;
 use super::{Label, Subscripts};
 use crate::{Result, Spec};
-
-/// The most inputs of one operation.
-const MAX_OPERANDS: usize = 10_000;
 
 /// An index, by its position in [`Binding::names`].
 pub(super) type Index = usize;
@@ -144,9 +142,8 @@ impl Binding {
 }
 
 fn check_count(named: usize, given: usize) -> Result<()> {
-    if given > MAX_OPERANDS {
-        Err(invalid!("there are {given} inputs, and the limit is {MAX_OPERANDS}"))
-    } else if named != given {
+    check_operand_count(given)?;
+    if named != given {
         Err(invalid!("the subscripts name {named} inputs, but there are {given}"))
     } else if given == 0 {
         Err(invalid!("an operation needs at least one input"))

@@ -25,7 +25,7 @@ pub use path::Path;
 pub use plan::Plan;
 pub(crate) use program::Program;
 pub use run::RunOptions;
-pub use subscripts::{Label, Subscripts};
+pub use subscripts::{Label, Subscripts, check_limits};
 pub use tune::TuningFile;
 
 use crate::{Device, Result, Tensor, View};

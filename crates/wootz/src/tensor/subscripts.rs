@@ -3,9 +3,11 @@
 use std::fmt;
 
 use smallvec::SmallVec;
-use wootz_core::invalid;
+use wootz_core::{MAX_RANK, invalid};
 
 use crate::Result;
+
+const MAX_OPERANDS: usize = 10_000;
 
 /// The label of one mode in [`Subscripts::numbered`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -84,7 +86,28 @@ impl Subscripts {
     }
 }
 
+pub(super) fn check_operand_count(count: usize) -> Result<()> {
+    if count > MAX_OPERANDS {
+        return Err(invalid!("there are {count} inputs, and the limit is {MAX_OPERANDS}"));
+    }
+    Ok(())
+}
+
+/// Refuses subscripts with too many inputs or modes, before any memory is spent on them.
+pub fn check_limits(text: &str) -> Result<()> {
+    check_operand_count(text.matches(',').count() + 1)?;
+    let labels =
+        |term: &str| term.chars().filter(|&one| one != '.' && !one.is_whitespace()).count();
+    match text.split([',', '-', '>']).map(labels).max() {
+        Some(modes) if modes > MAX_RANK => {
+            Err(invalid!("a tensor has {modes} modes, and the limit is {MAX_RANK}"))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn parse(text: &str) -> Result<Terms> {
+    check_limits(text)?;
     let compact: String = text.split_whitespace().collect();
     let (inputs, output) = compact.split_once("->").unzip();
     Ok(Terms {

@@ -90,7 +90,7 @@ fn assert_passes(child: Child) {
 
 fn processes_share_one_kernel_cache(rig: &Rig) {
     let twin = Twin::new();
-    [(); 4].map(|()| twin.start(rig, PRODUCT)).into_iter().for_each(assert_passes);
+    [(); 8].map(|()| twin.start(rig, PRODUCT)).into_iter().for_each(assert_passes);
     let written =
         || twin.kernels().into_iter().map(|(path, _)| path.metadata().unwrap().modified().unwrap());
     let before: Vec<_> = written().collect();

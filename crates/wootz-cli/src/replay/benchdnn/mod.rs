@@ -60,12 +60,17 @@ struct Reader {
     runs: Option<u32>,
     /// Those of the batch files so far, the last first.
     folders: Vec<PathBuf>,
+    /// Of the cases and the batch files, since a few of those that name each other are many too.
+    count: usize,
+    only_counts: bool,
     cases: Vec<Case>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
     let (mut reader, replay) = (Reader::default(), &options.replay);
-    options.arguments.iter().try_for_each(|token| reader.read(token, None, 0))?;
+    for reader in [&mut Reader { only_counts: true, ..Reader::default() }, &mut reader] {
+        options.arguments.iter().try_for_each(|token| reader.read(token, None, 0))?;
+    }
     let device = match reader.wants_gpu.filter(|_| !replay.placement.is_given()) {
         Some(false) => Device::cpu()?,
         _ => replay.placement.open_device()?,
@@ -125,6 +130,7 @@ impl Reader {
                 "batch files are nested over {DEEPEST_BATCH} deep, or one names itself"
             ));
         }
+        self.count_up(1)?;
         let beside =
             self.folders.iter().map(|folder| folder.join(given)).find(|path| path.is_file());
         let path = beside.filter(|_| !given.is_file()).unwrap_or(given.into());
@@ -155,6 +161,10 @@ impl Reader {
         if self.pattern.as_ref().is_some_and(|pattern| !pattern.is_match(token)) {
             return Ok(());
         }
+        self.count_up(self.lists.combination_count())?;
+        if self.only_counts {
+            return Ok(());
+        }
         // No key and no extent has this letter.
         let (descriptor, name) = token.split_once(['n', 'N']).unwrap_or((token, ""));
         let descriptor = descriptor.trim_end_matches('_').to_ascii_lowercase();
@@ -182,6 +192,11 @@ impl Reader {
                 pace,
             ));
         }
-        check_count(self.cases.len())
+        Ok(())
+    }
+
+    fn count_up(&mut self, more: usize) -> Result<()> {
+        self.count = self.count.saturating_add(more);
+        check_count(self.count)
     }
 }

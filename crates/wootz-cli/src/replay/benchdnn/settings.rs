@@ -55,6 +55,10 @@ impl Lists {
         Ok(())
     }
 
+    pub fn combination_count(&self) -> usize {
+        self.0.iter().map(|values| values.len().max(1)).fold(1, usize::saturating_mul)
+    }
+
     pub fn combinations(&self) -> Result<impl Iterator<Item = Settings<'_>>> {
         let indices = crossed(self.0.each_ref().map(|values| values.len().max(1)))?;
         Ok(indices.map(|indices| {

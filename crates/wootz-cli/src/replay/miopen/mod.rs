@@ -121,9 +121,31 @@ fn cases_of(name: &str, word: &str, arguments: &[&str]) -> Result<Vec<Case>> {
     Ok(passes(&flags, dtype)?.into_iter().map(case).collect())
 }
 
-/// A line counts from the driver's name on, or if it starts with a command. A log's other lines do not.
 fn batch(path: &Path) -> Result<Vec<Case>> {
-    let (text, mut cases) = (crate::text_file::read(path)?, Vec::new());
+    let (text, mut count, mut cases) = (crate::text_file::read(path)?, 0, Vec::new());
+    let outcome = for_each_command(&text, |_, _, _| {
+        count += 1;
+        check_count(count)
+    })
+    .and_then(|()| {
+        for_each_command(&text, |line, word, arguments| {
+            cases.extend(cases_of(&place(path, line), word, arguments)?);
+            Ok(())
+        })
+    });
+    outcome.map_err(|error| bad_input!("{}: {error}", path.display()))?;
+    if cases.is_empty() {
+        return Err(bad_input!("{}: no line is a command of {DRIVER}", path.display()));
+    }
+    Ok(cases)
+}
+
+/// Visits each one's line number, name and arguments. A line counts from the driver's name on, or if
+/// it starts with a command. A log's other lines do not.
+fn for_each_command(
+    text: &str,
+    mut visit: impl FnMut(usize, &str, &[&str]) -> Result<()>,
+) -> Result<()> {
     let (mut words, mut first_line) = (Vec::new(), 1);
     for (line, text) in (1..).zip(text.lines().chain([""])) {
         words.extend(
@@ -143,16 +165,10 @@ fn batch(path: &Path) -> Result<Vec<Case>> {
         let start = words.iter().position(is_driver).map(|at| at + 1);
         let start = start.or(words.first().and_then(|word| command(word)).map(|_| 0));
         if let Some([word, arguments @ ..]) = start.map(|at| &words[at..]) {
-            let own = cases_of(&place(path, first_line), word, arguments);
-            cases.extend(
-                own.map_err(|error| bad_input!("{}: line {first_line}: {error}", path.display()))?,
-            );
-            check_count(cases.len())?;
+            visit(first_line, word, arguments)
+                .map_err(|error| bad_input!("line {first_line}: {error}"))?;
         }
         (words, first_line) = (Vec::new(), line + 1);
     }
-    if cases.is_empty() {
-        return Err(bad_input!("{}: no line is a command of {DRIVER}", path.display()));
-    }
-    Ok(cases)
+    Ok(())
 }

@@ -2,11 +2,10 @@
 
 pub(crate) mod attributes;
 mod hipdnn;
+mod limits;
 mod operations;
 mod weights;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
@@ -16,13 +15,11 @@ use wootz_core::invalid;
 use self::attributes::{Attributes, Field};
 use super::op::Kind;
 use super::{Graph, Op, Value};
-use crate::output_file::{OutputFile, in_file};
+use crate::output_file::OutputFile;
 use crate::{Layout, Result, Spec};
 
 const FORMAT: &str = "wootz graph";
 const VERSION: u64 = 1;
-/// Room for the most nodes that a graph may have.
-const LARGEST_FILE: u64 = 512 << 20;
 
 fn weights_path(path: &Path) -> PathBuf {
     path.with_added_extension("safetensors")
@@ -86,16 +83,9 @@ impl Graph {
     ///
     /// A saved array operation may hold C++, which a GPU will run: load only what you trust.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, mut bytes) = (path.as_ref(), Vec::new());
-        File::open(path)
-            .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-            .map_err(in_file(path))?;
+        let (path, bytes) = (path.as_ref(), limits::read(path.as_ref())?);
         let read = || {
-            if bytes.len() as u64 > LARGEST_FILE {
-                return Err(invalid!("a graph's file may have at most {LARGEST_FILE} bytes"));
-            }
-            let json =
-                serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+            let json = serde_json::from_slice(&bytes);
             let mut keys =
                 Attributes::read(json.map_err(|error| invalid!("it is not JSON: {error}"))?)?;
             match keys.take::<Option<String>>("format")?.as_deref() {

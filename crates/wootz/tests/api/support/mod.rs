@@ -84,7 +84,7 @@ impl Rig {
 
     /// One seeded generator for each random case, of which the emulator gets `count`.
     pub fn cases(&self, count: usize) -> impl Iterator<Item = Rng> {
-        (0..(count * self.effort) as u64).map(Rng::with_seed)
+        wootz_reference::differential::seeds(0..(count * self.effort) as u64).map(Rng::with_seed)
     }
 
     pub fn upload<'a>(&self, arrays: impl IntoIterator<Item = &'a Array>) -> Vec<Tensor> {
