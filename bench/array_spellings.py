@@ -40,7 +40,7 @@ def make_inputs(case: ArrayCase) -> list[Array]:
         x = np.sort(x)[:: -1 if data == "reversed" else 1].copy()
     if case.algorithm == "histogram" and dtype.kind == "f":
         x = np.round(x * 2**10) / 2**10  # PyTorch rounds a sample's distance from the low bound.
-    if case.algorithm == "sort-pairs":
+    if case.algorithm == "sort-by-key":
         return [x.reshape(case.shape), np.arange(n, dtype=np.uint32).reshape(case.shape)]
     if case.algorithm == "select":
         return [x, random.integers(100, size=n, dtype=np.uint8) < case.count("percent", 50)]
@@ -66,7 +66,7 @@ def wootz_spellings(case: ArrayCase, inputs: list[Array]) -> Spellings:
         "scan": {"scan": lambda: wootz.scan(x, dtype=x.dtype, **along)},
         "select": {"select": lambda: wootz.select(x, other, count=count)},
         "sort": {"sort": lambda: wootz.sort(x, **along)},
-        "sort-pairs": {"sort_by_key": lambda: wootz.sort_by_key(x, other, **along)[1]},
+        "sort-by-key": {"sort_by_key": lambda: wootz.sort_by_key(x, other, **along)[1]},
         "argsort": {"argsort": lambda: wootz.argsort(x, **along)},
         "top-k": {"topk": lambda: wootz.topk(x, k, **along)[0]},
         "histogram": {"histogram": lambda: wootz.histogram(x, bins, range=bounds)},
@@ -112,7 +112,9 @@ def torch_spellings(case: ArrayCase, inputs: list[Array]) -> Spellings:
         "scan": {"cumsum": lambda: x.cumsum(axis, dtype=x.dtype)},
         "select": {"masked_select": lambda: x.masked_select(other), "x[mask]": lambda: x[other]},
         "sort": {"sort": lambda: x.sort(dim=axis).values},
-        "sort-pairs": {"gather": lambda: other.gather(axis, x.sort(dim=axis, stable=True).indices)},
+        "sort-by-key": {
+            "gather": lambda: other.gather(axis, x.sort(dim=axis, stable=True).indices)
+        },
         "argsort": {"argsort(stable)": lambda: x.argsort(dim=axis, stable=True)},
         "top-k": {"topk": lambda: x.topk(k, axis).values},
         "histogram": {},

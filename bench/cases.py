@@ -17,7 +17,7 @@ ARRAY_ALGORITHMS = {
     "scan",
     "select",
     "sort",
-    "sort-pairs",
+    "sort-by-key",
     "argsort",
     "top-k",
     "histogram",

@@ -236,7 +236,7 @@ struct IsOdd {
 template <class T>
 void compact(Trial& t) {
     const std::string& algorithm = t.of.algorithm;
-    const T* from = algorithm == "unique" || algorithm == "run-lengths" ? t.keys_in_runs() : t.input<T>();
+    const T* from = algorithm == "unique-consecutive" || algorithm == "run-lengths" ? t.keys_in_runs() : t.input<T>();
     const u8* flags = t.input<u8>(FLAGS, t.of.count("percent", 50), 2);
     T* to = t.room<T>(t.n);
     int* count = t.room<int>(1);
@@ -244,7 +244,7 @@ void compact(Trial& t) {
     if (algorithm == "select") TIME(DeviceSelect::Flagged, from, flags, to, count, t.n);
     if (algorithm == "select-if") TIME(DeviceSelect::If, from, to, count, t.n, IsOdd{});
     if (algorithm == "partition") TIME(DevicePartition::Flagged, from, flags, to, count, t.n);
-    if (algorithm == "unique") TIME(DeviceSelect::Unique, from, to, count, t.n);
+    if (algorithm == "unique-consecutive") TIME(DeviceSelect::Unique, from, to, count, t.n);
     if (algorithm == "run-lengths") TIME(DeviceRunLengthEncode::Encode, from, to, lengths, count, t.n);
 }
 
@@ -310,7 +310,7 @@ void run(const Case& c) {
     if (c.is("scan-by-key", "f32") && !widens) fold_by_key<float>(t, true);
 #endif
 #if HAS_FAMILY(2)
-    for (const char* algorithm : {"select", "select-if", "partition", "unique", "run-lengths"}) {
+    for (const char* algorithm : {"select", "select-if", "partition", "unique-consecutive", "run-lengths"}) {
         if (c.is(algorithm, "u32")) compact<u32>(t);
     }
     if (c.is("histogram", "u8")) histogram<u8, int>(t, 0, 256);
@@ -323,13 +323,13 @@ void run(const Case& c) {
     if (c.is("sort", "u32") && !is_cut) sort<false, u32>(t);
     if (c.is("sort", "u64") && !is_cut) sort<false, u64>(t);
     if (c.is("sort", "f32") && !is_cut) sort<false, float>(t);
-    if (c.is("sort-pairs", "u32") && !is_cut) sort<false, u32, u32>(t);
+    if (c.is("sort-by-key", "u32") && !is_cut) sort<false, u32, u32>(t);
     if (c.is("argsort", "f32") && !is_cut) sort<false, float, u64>(t);
 #endif
 #if HAS_FAMILY(4)
     if (c.is("sort", "u32") && is_cut) sort<true, u32>(t);
     if (c.is("sort", "f32") && is_cut) sort<true, float>(t);
-    if (c.is("sort-pairs", "u32") && is_cut) sort<true, u32, u32>(t);
+    if (c.is("sort-by-key", "u32") && is_cut) sort<true, u32, u32>(t);
 #endif
 }
 

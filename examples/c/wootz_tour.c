@@ -19,7 +19,7 @@ static wootz_value apply(wootz_graph *graph, const char *name, size_t count, con
 int main(void) {
     float x[] = {1, -2, 3, 0}, y[4];
     const size_t square[] = {2, 2};
-    const wootz_view on_host = {x, WOOTZ_F32, 2, square, NULL, 1};
+    const wootz_view on_host = {x, WOOTZ_F32, 2, square, NULL, WOOTZ_VIEW_ON_HOST};
     wootz_stream *stream;
     wootz_tensor *matrix, *product, *sorted;
     wootz_view views[2], output;
@@ -35,8 +35,8 @@ int main(void) {
     EXPECT(y[0] == 10 && y[1] == 6 && y[2] == 6 && y[3] == 18);
 
     wootz_operation *sort;
-    OK(wootz_operation_create("array.sort", "{\"axis\": 0, \"order\": {\"descending\": true}}", &sort));
-    OK(wootz_operation_run_new(sort, stream, 1, views, 1, &sorted));
+    OK(wootz_operation_create("array.sort", "{\"axis\": 0, \"descending\": true}", &sort));
+    OK(wootz_operation_run(sort, stream, 1, views, 1, &sorted));
     OK(wootz_tensor_read(sorted, y, sizeof y));
     EXPECT(y[0] == 3 && y[1] == 0 && y[2] == 1 && y[3] == -2);
 
@@ -54,7 +54,7 @@ int main(void) {
     OK(wootz_graph_compile(graph, stream, NULL, &program));
     OK(wootz_program_explain(program, stream, 0, NULL, &explanation));
     EXPECT(strstr(explanation, "kernels: 1") != NULL);
-    OK(wootz_program_run(program, stream, 1, &on_host, 1, &(wootz_view){y, WOOTZ_F32, 2, square, NULL, 1}));
+    OK(wootz_program_run_into(program, stream, 1, &on_host, 1, &(wootz_view){y, WOOTZ_F32, 2, square, NULL, WOOTZ_VIEW_ON_HOST}));
     EXPECT(y[0] == 0 && y[1] == 0 && y[2] == 6 && y[3] == 0);
 
     wootz_stream_destroy(stream), wootz_operation_destroy(sort), wootz_graph_destroy(graph), wootz_program_destroy(program);

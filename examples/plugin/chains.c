@@ -18,20 +18,22 @@ typedef struct {
     int steps[];
 } chain;
 
+/* These take no attributes today. One that a later wootz adds may change the result. */
 static int step_of(const wootz_plugin_graph *graph, const wootz_plugin_node *node) {
     static const char *const names[] = {"relu", "neg", "abs"};
     int step = RELU;
     while (step < OTHER && strcmp(node->op, names[step]) != 0) step++;
-    return step < OTHER && strcmp(graph->tensors[node->inputs[0]].dtype, "f32") == 0 ? step : OTHER;
+    if (step == OTHER || strcmp(node->attributes, "{}") != 0) return OTHER;
+    return strcmp(graph->tensors[node->inputs[0]]->dtype, "f32") == 0 ? step : OTHER;
 }
 
 /* A node joins the group of the one before it if it reads that one, and else starts a group. */
 static const char *choose(const wootz_plugin_graph *graph, uint32_t *groups) {
     if (strcmp(graph->device, "cpu") != 0) return NULL;
     for (size_t at = 0; at < graph->node_count; at++) {
-        const wootz_plugin_node *node = &graph->nodes[at];
+        const wootz_plugin_node *node = graph->nodes[at];
         if (step_of(graph, node) == OTHER) continue;
-        int follows = at > 0 && groups[at - 1] && node->inputs[0] == node[-1].outputs[0];
+        int follows = at > 0 && groups[at - 1] && node->inputs[0] == graph->nodes[at - 1]->outputs[0];
         groups[at] = follows ? groups[at - 1] : (uint32_t)at + 1;
     }
     return NULL;
@@ -42,12 +44,12 @@ static const char *compile(const wootz_plugin_graph *subgraph, void **plan, size
     if (subgraph->output_count != 1) return NULL;
     chain *made = malloc(sizeof *made + subgraph->node_count * sizeof *made->steps);
     if (!made) return "there is no memory for the plan";
-    const wootz_plugin_tensor *input = &subgraph->tensors[subgraph->inputs[0]];
+    const wootz_plugin_tensor *input = subgraph->tensors[subgraph->inputs[0]];
     made->elements = 1;
     for (size_t axis = 0; axis < input->rank; axis++) made->elements *= input->shape[axis];
     made->block = strtoul(subgraph->knobs[0], NULL, 10);
     made->step_count = subgraph->node_count;
-    for (size_t at = 0; at < made->step_count; at++) made->steps[at] = step_of(subgraph, &subgraph->nodes[at]);
+    for (size_t at = 0; at < made->step_count; at++) made->steps[at] = step_of(subgraph, subgraph->nodes[at]);
     *plan = made;
     *workspace_bytes = 0;
     return NULL;
@@ -68,11 +70,11 @@ static const char *run(void *plan, const void *const *inputs, void *const *outpu
     return NULL;
 }
 
-static const wootz_plugin_knob knobs[] = {
-    {"block", "how many elements go through the whole chain at once", "4096", WOOTZ_KNOB_INTEGER, 1, 1 << 24},
-};
+static const wootz_plugin_knob block = {"block", "how many elements go through the whole chain at once", "4096", WOOTZ_KNOB_INTEGER, 1, 1 << 24};
+static const wootz_plugin_knob *const knobs[] = {&block};
 
 static const wootz_plugin_engine engine = {
+    .struct_size = sizeof engine,
     .name = "chains",
     .rank = 10,
     .knob_count = sizeof knobs / sizeof *knobs,

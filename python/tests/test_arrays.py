@@ -125,7 +125,9 @@ def test_unique_and_runs() -> None:
         assert_same(wootz.reduce_by_key(x, values)[1], [run.sum() for run in runs])
         assert_same(wootz.scan_by_key(x, values), np.concatenate([run.cumsum() for run in runs]))
     assert_same(wootz.unique([np.nan, 1, np.nan]), [1, np.nan])
-    assert_same(wootz.run_length_decode([[1, 2], [3, 4]], [2, 5], size=3), [[1, 2], [1, 2], [3, 4]])
+    assert_same(
+        wootz.run_length_decode([[1, 2], [3, 4]], [2, 5], capacity=3), [[1, 2], [1, 2], [3, 4]]
+    )
 
 
 def test_searches_and_merges() -> None:

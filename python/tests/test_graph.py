@@ -10,6 +10,7 @@ import pytest
 
 import wootz
 from wootz import nn
+from wootz.graph import Port
 
 ROOT = Path(__file__).parents[2]
 
@@ -29,6 +30,7 @@ def traced(function, *arrays):
 
 M, IMAGE, HEADS = normal(6, 8), normal(2, 4, 7, 7), normal(2, 3, 5, 8)
 WHOLE = np.int32([[3, -1, 4], [1, -5, 9]])
+BYTES = np.int8([[100, -7, 127], [101, 90, 3]])
 FUNCTIONS = {
     "arithmetic": (lambda x: (1 - x) * x / (abs(x) + 2) ** 2 - -x, M),
     "an array on the left": (lambda x: M[0] + M.T @ x, M),
@@ -38,6 +40,8 @@ FUNCTIONS = {
     "views": (lambda x: x.transpose(2, 0, 3, 1)[1:, ..., ::-2].reshape(4, -1).T[None, -1], IMAGE),
     "nothing": (lambda x: x[3:3] + 1, M),
     "reductions": (lambda x: (x.sum(0), x.mean((0, 2), keepdims=True), x.max(), x.min(-1)), IMAGE),
+    "narrow reductions": (lambda x: (x.sum(), x.prod(0), x.mean(1), (x + x).sum(), x.max()), BYTES),
+    "counts": (lambda x: ((x > 0).sum(), (x > 0).mean(0), x.astype("uint8").sum(1)), BYTES),
     "a vector product": (lambda x: x @ x[0], M),
     "einsum": (lambda x: wootz.einsum("ij,kj,kl->li", x, x, M), M),
     "convolution": (lambda x: nn.relu(nn.conv2d(x, normal(6, 2, 3, 3), groups=2)), IMAGE),
@@ -78,6 +82,17 @@ def test_where_and_apply():
     assert "bell" in graph.explain()
 
 
+def test_an_array_operation_is_applied_with_its_options():
+    def function(x):
+        running = x.graph.apply("array.scan", x, op="max", axis=1, initial=0)
+        return running, x.graph.apply("array.argmin", x, axis=-1)
+
+    graph, inputs = traced(function, M)
+    running, least = graph.run(inputs).values()
+    np.testing.assert_array_equal(running, np.maximum.accumulate(np.maximum(M, 0), 1))
+    np.testing.assert_array_equal(least, M.argmin(-1))
+
+
 def test_a_constant_is_a_copy():
     weights = M.copy()
     graph, inputs = traced(lambda x: x + weights, M)
@@ -88,8 +103,12 @@ def test_a_constant_is_a_copy():
 def test_a_plan_tells_of_itself():
     graph, inputs = traced(lambda x: nn.relu(nn.linear(x, normal(8, 8)) + x), M)
     plan = graph.compile()
-    assert plan.inputs == graph.inputs == [("x0", "float32", (6, 8))]
-    assert plan.outputs == graph.outputs == [("y0", "float32", (6, 8))]
+    assert plan.inputs == graph.inputs == [Port(name="x0", dtype="float32", shape=(6, 8))]
+    assert plan.outputs == graph.outputs == [Port(name="y0", dtype="float32", shape=(6, 8))]
+    plan.inputs.clear()
+    assert len(plan.inputs) == 1
+    with pytest.raises(AttributeError):
+        plan.outputs = []
     assert plan.kernel_count == 1
     assert plan.weights_size >= 8 * 8 * 4
     assert str(plan) == plan.explain()
@@ -132,6 +151,11 @@ def test_mistakes_are_named():
         (lambda: graph.apply("add", x, M, name="skip"), '"skip"'),
         (lambda: graph.apply("frobnicate", x), "frobnicate"),
         (lambda: graph.apply("permute", x, axes=[0], order=1), "order"),
+        (lambda: x.sum(0, True), "positional"),
+        (lambda: x.astype("i8"), "ambiguous"),
+        (lambda: graph.input("z", (1,), "u8"), "ambiguous"),
+        (lambda: graph.apply("cast", x, dtype="i8"), "ambiguous"),
+        (lambda: nn.quantize(x, 0.5, dtype="u8"), "ambiguous"),
         (lambda: x + stranger, "another graph"),
         (lambda: x[0, 0], "no index"),
         (lambda: bool(x > 0), "no elements"),

@@ -8,6 +8,7 @@ import pytest
 
 import wootz
 from onnx_models import check, normal, parsed, whole
+from wootz.graph import Port
 
 
 def load(model, device="cpu", **options):
@@ -48,8 +49,8 @@ def sentences(batch, tokens):
 def test_symbolic_sizes_take_any_values(device):
     model = encoder()
     loaded = load(model, device)
-    assert loaded.inputs[0] == ("ids", "int64", ("batch", "tokens"))
-    assert loaded.outputs == [("y", "float32", ("batch", "tokens", 32))]
+    assert loaded.inputs[0] == Port(name="ids", dtype="int64", shape=("batch", "tokens"))
+    assert loaded.outputs == [Port(name="y", dtype="float32", shape=("batch", "tokens", 32))]
     for batch, tokens in [(1, 1), (3, 17), (2, 70), (1, 1)]:
         check(loaded, model, sentences(batch, tokens))
     assert loaded.cached_plans == 3

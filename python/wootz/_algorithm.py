@@ -2,7 +2,8 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,7 +17,8 @@ Result = TypeVar("Result")
 STAND_INS = {"bool": "uint8", "bfloat16": "float32"}
 
 
-class Cpp(NamedTuple):
+@dataclass(frozen=True)
+class Cpp:
     """Your own operator, predicate or comparator, as C++, for arrays on a GPU.
 
     It sees `float16` and `bfloat16` as `float`, and the type of an item as `T`. With `item_axes`,
@@ -25,6 +27,7 @@ class Cpp(NamedTuple):
     """
 
     source: str
+    _: KW_ONLY
     item_axes: int = 0
 
 

@@ -43,7 +43,7 @@ def partition3(
 
     `count` is as in `select`, with shape `(3,)`.
     """
-    work = algorithm("split", first, second, item_axes=item_axes(first))
+    work = algorithm("partition3", first, second, item_axes=item_axes(first))
     low, middle, high = run_counted(work, (x,), 3, count, workspace)
     return low, middle, high
 
@@ -69,7 +69,7 @@ def unique_consecutive(
     same_key: whether an item `a` and the next one `b` belong to one run.
     count: as in `select`.
     """
-    return run_counted(over_runs("unique", same_key), (x,), 1, count, workspace)[0]
+    return run_counted(over_runs("unique_consecutive", same_key), (x,), 1, count, workspace)[0]
 
 
 def unique_by_key(
@@ -85,7 +85,9 @@ def run_length_encode(
     x: Any, *, same_key: Cpp | None = None, count: Any = None, workspace: Any = None
 ) -> tuple[Any, Any]:
     """What `unique_consecutive` gives, and the length of each run."""
-    firsts, lengths = run_counted(over_runs("encode_runs", same_key), (x,), 2, count, workspace)
+    firsts, lengths = run_counted(
+        over_runs("run_length_encode", same_key), (x,), 2, count, workspace
+    )
     return firsts, lengths
 
 
@@ -98,20 +100,25 @@ def repeated_runs(
 
 
 def run_length_decode(
-    values: Any, lengths: Any, *, size: int | None = None, count: Any = None, workspace: Any = None
+    values: Any,
+    lengths: Any,
+    *,
+    capacity: int | None = None,
+    count: Any = None,
+    workspace: Any = None,
 ) -> Any:
     """Each value as many times as its length says, as `numpy.repeat` does along the first axis.
 
     A negative length counts as 0.
 
-    size: the most results, which spares a pass that counts them.
-    count: as in `select`. With `size` too, the call does not wait.
+    capacity: the most results, which spares a pass that counts them.
+    count: as in `select`. With `capacity` too, the call does not wait.
     """
     inputs = (values, lengths)
-    if size is None:
-        counting = algorithm("decode_runs", capacity=0, hosted=1)
-        _, (size,) = run(counting, inputs, None, workspace, True)
-    work = Algorithm("decode_runs", capacity=size, hosted=1)
+    if capacity is None:
+        counting = algorithm("run_length_decode", capacity=0, hosted=1)
+        _, (capacity,) = run(counting, inputs, None, workspace, True)
+    work = Algorithm("run_length_decode", capacity=capacity, hosted=1)
     return run_counted(work, inputs, 1, count, workspace)[0]
 
 

@@ -14,7 +14,9 @@
 extern "C" {
 #endif
 
-typedef enum wootz_status {
+/* A later release may add statuses and types. */
+typedef int32_t wootz_status;
+enum {
     WOOTZ_OK = 0,
     WOOTZ_INVALID = 1,       /* arguments that make no sense, or a limit passed */
     WOOTZ_TYPE = 2,          /* an element type or a scalar that does not suit the operation */
@@ -25,7 +27,7 @@ typedef enum wootz_status {
     WOOTZ_IO = 7,
     WOOTZ_PLUGIN = 8,
     WOOTZ_INTERNAL = 9       /* a bug in wootz */
-} wootz_status;
+};
 
 /* The cause of this thread's last failure. It lasts until the thread's next one. */
 const char *wootz_last_error(void);
@@ -45,13 +47,18 @@ void wootz_stream_destroy(wootz_stream *stream);
 
 /* Views and tensors */
 
-typedef enum wootz_dtype {
-    WOOTZ_UNKNOWN = 0, /* only of a model's port */
+typedef int32_t wootz_dtype;
+enum {
+    WOOTZ_DTYPE_UNKNOWN = 0, /* only of a model's port */
     WOOTZ_BOOL = 1,
     WOOTZ_U8 = 2, WOOTZ_I8 = 3, WOOTZ_U16 = 4, WOOTZ_I16 = 5, WOOTZ_U32 = 6, WOOTZ_I32 = 7, WOOTZ_U64 = 8, WOOTZ_I64 = 9,
     WOOTZ_F16 = 10, WOOTZ_BF16 = 11, WOOTZ_F32 = 12, WOOTZ_F64 = 13,
     WOOTZ_C64 = 14, WOOTZ_C128 = 15
-} wootz_dtype;
+};
+
+enum {
+    WOOTZ_VIEW_ON_HOST = 1 /* without it, the elements are on the stream's device */
+};
 
 /* Elements that someone else owns. Those of a GPU must last until the work queued on them is done. */
 typedef struct wootz_view {
@@ -60,7 +67,7 @@ typedef struct wootz_view {
     size_t rank;
     const size_t *shape;
     const ptrdiff_t *strides; /* in elements, of any sign; NULL for packed with the last axis fastest */
-    int32_t is_on_host;       /* 0 if it is on the stream's device */
+    uint32_t flags;           /* of WOOTZ_VIEW_*; any other bit is refused */
 } wootz_view;
 
 /* Elements that wootz owns. */
@@ -92,11 +99,11 @@ typedef struct wootz_operation wootz_operation;
 /* By its name and its attributes in a saved graph, as in "nn.convolution" and "{\"stride\": [2]}". The attributes
  * may be NULL. Those named tensor.*, array.* and nn.* run by themselves, and all may be nodes of a graph. */
 wootz_status wootz_operation_create(const char *name, const char *attributes, wootz_operation **operation);
-wootz_status wootz_operation_run(const wootz_operation *operation, const wootz_stream *stream, size_t input_count, const wootz_view *inputs,
-                                 size_t output_count, const wootz_view *outputs);
+wootz_status wootz_operation_run_into(const wootz_operation *operation, const wootz_stream *stream, size_t input_count, const wootz_view *inputs,
+                                      size_t output_count, const wootz_view *outputs);
 /* Makes the outputs. One that has a count beside it keeps its full size. */
-wootz_status wootz_operation_run_new(const wootz_operation *operation, const wootz_stream *stream, size_t input_count, const wootz_view *inputs,
-                                     size_t output_count, wootz_tensor **outputs);
+wootz_status wootz_operation_run(const wootz_operation *operation, const wootz_stream *stream, size_t input_count, const wootz_view *inputs,
+                                 size_t output_count, wootz_tensor **outputs);
 void wootz_operation_destroy(wootz_operation *operation);
 
 /* Graphs */
@@ -139,7 +146,7 @@ wootz_status wootz_graph_compile(const wootz_graph *graph, const wootz_stream *s
 wootz_status wootz_onnx_load(const char *path, const wootz_stream *stream, const wootz_options *options, wootz_program **program);
 wootz_status wootz_onnx_load_bytes(const void *bytes, size_t size, const wootz_stream *stream, const wootz_options *options, wootz_program **program);
 
-/* An input or an output. */
+/* An input or an output. Only wootz makes one, and a later release may add fields at its end. */
 typedef struct wootz_port {
     const char *name;
     wootz_dtype dtype;
@@ -147,14 +154,16 @@ typedef struct wootz_port {
     const ptrdiff_t *shape;  /* with -1 for an extent that it leaves open */
 } wootz_port;
 
-/* In the order of a run. They last as long as the program. */
-wootz_status wootz_program_inputs(const wootz_program *program, size_t *count, const wootz_port **ports);
-wootz_status wootz_program_outputs(const wootz_program *program, size_t *count, const wootz_port **ports);
+wootz_status wootz_program_input_count(const wootz_program *program, size_t *count);
+wootz_status wootz_program_output_count(const wootz_program *program, size_t *count);
+/* By its index in a run's order. It lasts as long as the program. */
+wootz_status wootz_program_input(const wootz_program *program, size_t index, const wootz_port **port);
+wootz_status wootz_program_output(const wootz_program *program, size_t index, const wootz_port **port);
 /* The outputs may be on the host too. */
+wootz_status wootz_program_run_into(const wootz_program *program, const wootz_stream *stream, size_t input_count, const wootz_view *inputs,
+                                    size_t output_count, const wootz_view *outputs);
 wootz_status wootz_program_run(const wootz_program *program, const wootz_stream *stream, size_t input_count, const wootz_view *inputs,
-                               size_t output_count, const wootz_view *outputs);
-wootz_status wootz_program_run_new(const wootz_program *program, const wootz_stream *stream, size_t input_count, const wootz_view *inputs,
-                                   size_t output_count, wootz_tensor **outputs);
+                               size_t output_count, wootz_tensor **outputs);
 /* The kernels for these inputs, what each computes, and the memory. A compiled graph needs no inputs. The
  * text lasts until the thread's next call of this. */
 wootz_status wootz_program_explain(const wootz_program *program, const wootz_stream *stream, size_t input_count, const wootz_view *inputs,

@@ -3,6 +3,7 @@
 use std::ffi::c_char;
 
 use wootz::graph::Op;
+use wootz::internal::{op_outputs, run_op_into};
 use wootz::{Complex, Operation, Result, RunOptions, Scalar, Tensor};
 use wootz_ffi::{Out, give, given, text};
 
@@ -56,7 +57,7 @@ unsafe extern "C" fn wootz_operation_create(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn wootz_operation_run(
+unsafe extern "C" fn wootz_operation_run_into(
     operation: Option<&Op>,
     stream: Option<&Streams>,
     input_count: usize,
@@ -68,12 +69,17 @@ unsafe extern "C" fn wootz_operation_run(
     call(|| unsafe {
         let (operation, streams) = (given("the operation", operation)?, streams(stream)?);
         let inputs = view::inputs(streams, input_count, inputs)?;
-        operation.run_into(&streams.own, &inputs, view::outputs(streams, output_count, outputs)?)
+        run_op_into(
+            operation,
+            &streams.own,
+            &inputs,
+            view::outputs(streams, output_count, outputs)?,
+        )
     })
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn wootz_operation_run_new(
+unsafe extern "C" fn wootz_operation_run(
     operation: Option<&Op>,
     stream: Option<&Streams>,
     input_count: usize,
@@ -85,11 +91,16 @@ unsafe extern "C" fn wootz_operation_run_new(
     call(|| unsafe {
         let (operation, streams) = (given("the operation", operation)?, streams(stream)?);
         let (inputs, stream) = (view::inputs(streams, input_count, inputs)?, &streams.own);
-        let specs = operation.outputs(&stream.device(), &inputs)?;
+        let specs = op_outputs(operation, &stream.device(), &inputs)?;
         check_room(output_count, outputs, specs.len())?;
         let mut tensors: Vec<_> =
             specs.iter().map(|spec| Tensor::zeros(stream, spec)).collect::<Result<_>>()?;
-        operation.run_into(stream, &inputs, tensors.iter_mut().map(Tensor::view_mut).collect())?;
+        run_op_into(
+            operation,
+            stream,
+            &inputs,
+            tensors.iter_mut().map(Tensor::view_mut).collect(),
+        )?;
         give_all(outputs, tensors)
     })
 }

@@ -67,11 +67,14 @@ impl Ports {
         })
     }
 
-    fn put(&self, count: Out<'_, usize>, list: Out<'_, *const RawPort>) -> Result<()> {
-        let count = given("the place for the count", count)?;
-        put("the place for the list", list, self.list.as_ptr())?;
-        count.write(self.list.len());
-        Ok(())
+    fn put_count(&self, count: Out<'_, usize>) -> Result<()> {
+        put("the place for the count", count, self.list.len())
+    }
+
+    fn put_one(&self, side: &str, index: usize, port: Out<'_, *const RawPort>) -> Result<()> {
+        let missing =
+            || invalid!("there is no {side} {index}; the program has {}", self.list.len());
+        put("the place for the port", port, self.list.get(index).ok_or_else(missing)?)
     }
 }
 
@@ -179,25 +182,41 @@ unsafe extern "C" fn wootz_onnx_load_bytes(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn wootz_program_inputs(
+extern "C" fn wootz_program_input_count(
     program: Option<&Program>,
     count: Out<'_, usize>,
-    ports: Out<'_, *const RawPort>,
 ) -> Status {
-    call(|| given("the program", program)?.inputs.put(count, ports))
+    call(|| given("the program", program)?.inputs.put_count(count))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn wootz_program_outputs(
+extern "C" fn wootz_program_output_count(
     program: Option<&Program>,
     count: Out<'_, usize>,
-    ports: Out<'_, *const RawPort>,
 ) -> Status {
-    call(|| given("the program", program)?.outputs.put(count, ports))
+    call(|| given("the program", program)?.outputs.put_count(count))
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn wootz_program_run(
+extern "C" fn wootz_program_input(
+    program: Option<&Program>,
+    index: usize,
+    port: Out<'_, *const RawPort>,
+) -> Status {
+    call(|| given("the program", program)?.inputs.put_one("input", index, port))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wootz_program_output(
+    program: Option<&Program>,
+    index: usize,
+    port: Out<'_, *const RawPort>,
+) -> Status {
+    call(|| given("the program", program)?.outputs.put_one("output", index, port))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn wootz_program_run_into(
     program: Option<&Program>,
     stream: Option<&Streams>,
     input_count: usize,
@@ -218,7 +237,7 @@ unsafe extern "C" fn wootz_program_run(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn wootz_program_run_new(
+unsafe extern "C" fn wootz_program_run(
     program: Option<&Program>,
     stream: Option<&Streams>,
     input_count: usize,

@@ -6,6 +6,8 @@ use wootz_ffi::array;
 
 use crate::stream::Streams;
 
+const ON_HOST: u32 = 1;
+
 /// In the header's order, from 1 on.
 const DTYPES: [DType; 15] = {
     use DType::*;
@@ -29,18 +31,21 @@ pub struct RawView {
     rank: usize,
     shape: *const usize,
     strides: *const isize,
-    is_on_host: i32,
+    flags: u32,
 }
 
 impl RawView {
     /// It points into `spec`.
     pub fn new(spec: &Spec, data: *mut u8, is_on_host: bool) -> Self {
         let (shape, strides) = (spec.shape(), spec.layout().strides().as_ptr());
-        let (dtype, is_on_host) = (number_of(Some(spec.dtype())), is_on_host.into());
-        Self { data, dtype, rank: shape.len(), shape: shape.as_ptr(), strides, is_on_host }
+        let (dtype, flags) = (number_of(Some(spec.dtype())), if is_on_host { ON_HOST } else { 0 });
+        Self { data, dtype, rank: shape.len(), shape: shape.as_ptr(), strides, flags }
     }
 
     pub unsafe fn spec(&self) -> Result<Spec> {
+        if self.flags & !ON_HOST != 0 {
+            return Err(invalid!("a view has the unknown flags {:#x}", self.flags & !ON_HOST));
+        }
         if self.rank > wootz_core::MAX_RANK {
             return Err(invalid!(
                 "a view has at most {} axes, not {}",
@@ -60,7 +65,7 @@ impl RawView {
     }
 
     pub fn home<'a>(&self, streams: &'a Streams) -> &'a Stream {
-        if self.is_on_host == 0 { &streams.own } else { &streams.host }
+        if self.flags & ON_HOST == 0 { &streams.own } else { &streams.host }
     }
 
     pub unsafe fn read<'a>(&self, home: &'a Stream) -> Result<View<'a>> {

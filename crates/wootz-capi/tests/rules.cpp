@@ -46,24 +46,26 @@ static void strides_scalars_and_layers() {
     EXPECT(y == Floats({14, 13, 12, 11}));
 
     wootz_operation *convolution = named("nn.convolution", R"({"padding": [[0, 1]]})");
-    OK(wootz_operation_run(convolution, stream, 2, inputs, 1, &output));
+    OK(wootz_operation_run_into(convolution, stream, 2, inputs, 1, &output));
     EXPECT(y == Floats({43, 32, 21, 10}));
     wootz_tensor *made[2];
-    OK(wootz_operation_run_new(named("array.top_k", R"({"k": 2, "largest": false, "axis": -1})"), stream, 1, inputs, 2, made));
+    OK(wootz_operation_run(named("array.bottom_k", R"({"k": 2, "axis": -1})"), stream, 1, inputs, 2, made));
     EXPECT(read(made[0], 2) == Floats({1, 2}));
     FAILS(INVALID, "8 bytes", wootz_tensor_read(made[0], y.data(), 4));
-    FAILS(INVALID, "1 outputs, not 2", wootz_operation_run_new(convolution, stream, 2, inputs, 2, made));
-    FAILS(INVALID, "only a graph's node", wootz_operation_run(named("relu"), stream, 1, inputs, 1, &output));
+    FAILS(INVALID, "1 outputs, not 2", wootz_operation_run(convolution, stream, 2, inputs, 2, made));
+    FAILS(INVALID, "only a graph's node", wootz_operation_run_into(named("relu"), stream, 1, inputs, 1, &output));
     FAILS(INVALID, "strid", wootz_operation_create("nn.convolution", R"({"strid": 2})", &convolution));
     FAILS(OUT_OF_MEMORY, "out of memory", wootz_tensor_create(stream, WOOTZ_U8, 1, absurd, made));
-    inputs[0].dtype = WOOTZ_UNKNOWN;
+    inputs[1].flags = WOOTZ_VIEW_ON_HOST | 4;
+    FAILS(INVALID, "unknown flags 0x4", wootz_tensor_copy(stream, &inputs[1], made));
+    inputs[0].dtype = WOOTZ_DTYPE_UNKNOWN;
     FAILS(INVALID, "wootz_dtype", wootz_tensor_copy(stream, inputs, made));
 }
 
 static void saved_graphs() {
     Floats x = {-1, 2};
     const size_t pair[] = {2};
-    wootz_view view = {x.data(), WOOTZ_F32, 1, pair, nullptr, 1}, like;
+    wootz_view view = {x.data(), WOOTZ_F32, 1, pair, nullptr, WOOTZ_VIEW_ON_HOST}, like;
     wootz_graph *graph;
     wootz_value in, out, none = 0;
     OK(wootz_graph_create(&graph)), OK(wootz_graph_input(graph, "x", &view, &in));
@@ -80,7 +82,7 @@ static void saved_graphs() {
     wootz_tensor *y;
     OK(wootz_options_create(&options)), OK(wootz_options_set(options, "wootz.fuse", "0"));
     FAILS(INVALID, "precison", wootz_options_set(options, "precison", "bf16"));
-    OK(wootz_graph_compile(graph, stream, options, &program)), OK(wootz_program_run_new(program, stream, 1, &view, 1, &y));
+    OK(wootz_graph_compile(graph, stream, options, &program)), OK(wootz_program_run(program, stream, 1, &view, 1, &y));
     EXPECT(read(y, 2) == Floats({1, 2}));
 }
 
@@ -97,15 +99,17 @@ static void models() {
     for (wootz_program *model : loaded) {
         Floats x = {1, -2, 1, 2};
         const size_t square[] = {2, 2};
-        const wootz_view view = {x.data(), WOOTZ_F32, 2, square, nullptr, 1};
-        const wootz_port *ports;
+        const wootz_view view = {x.data(), WOOTZ_F32, 2, square, nullptr, WOOTZ_VIEW_ON_HOST};
+        const wootz_port *port;
         size_t count;
         wootz_tensor *outputs[2];
-        OK(wootz_program_inputs(model, &count, &ports));
-        EXPECT(count == 1 && ports->name == std::string("x") && ports->dtype == WOOTZ_F32 && ports->shape[0] == -1 && ports->shape[1] == 2);
-        OK(wootz_program_outputs(model, &count, &ports));
-        FAILS(INVALID, "1 inputs, not 0", wootz_program_run_new(model, stream, 0, nullptr, count, outputs));
-        OK(wootz_program_run_new(model, stream, 1, &view, count, outputs));
+        OK(wootz_program_input_count(model, &count)), OK(wootz_program_input(model, 0, &port));
+        EXPECT(count == 1 && port->name == std::string("x") && port->dtype == WOOTZ_F32 && port->shape[0] == -1 && port->shape[1] == 2);
+        FAILS(INVALID, "no input 1", wootz_program_input(model, 1, &port));
+        OK(wootz_program_output_count(model, &count)), OK(wootz_program_output(model, 1, &port));
+        EXPECT(count == 2 && port->dtype == WOOTZ_F32);
+        FAILS(INVALID, "1 inputs, not 0", wootz_program_run(model, stream, 0, nullptr, count, outputs));
+        OK(wootz_program_run(model, stream, 1, &view, count, outputs));
         wootz_program_destroy(model);
         EXPECT(read(outputs[0], 4) == Floats({1, 0, 5, 2}) && read(outputs[1], 4) == Floats({-1, 2, -1, -2}));
     }

@@ -18,10 +18,10 @@ macro_rules! activations {
             $(#[doc = $meaning] $variant $({ $($field: f64),* })?,)*
         }
 
-        impl Activation {
-            /// Every function, with typical parameters.
-            pub const ALL: &[Self] = &[$(Self::$variant $({ $($field: $usual),* })?),*];
+        /// Every function, with parameters that suit tests.
+        pub const ACTIVATIONS: &[Activation] = &[$(Activation::$variant $({ $($field: $usual),* })?),*];
 
+        impl Activation {
             /// The function's name, without its parameters.
             pub const fn name(self) -> &'static str {
                 match self { $(Self::$variant { .. } => $name,)* }

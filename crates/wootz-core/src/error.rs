@@ -14,6 +14,7 @@ pub enum Error {
     Type(String),
     /// An allocation failed.
     #[error("out of memory: could not allocate {bytes} bytes on {device}")]
+    #[non_exhaustive]
     OutOfMemory {
         /// The size that was asked for.
         bytes: usize,
@@ -25,6 +26,7 @@ pub enum Error {
     Unavailable(String),
     /// The GPU compiler rejected a kernel.
     #[error("kernel {kernel} did not compile:\n{log}")]
+    #[non_exhaustive]
     Compile {
         /// The kernel's entry point.
         kernel: String,
@@ -33,6 +35,7 @@ pub enum Error {
     },
     /// The GPU driver reported a failure.
     #[error("{call} failed: {reason}")]
+    #[non_exhaustive]
     Driver {
         /// The driver function.
         call: &'static str,
@@ -41,6 +44,7 @@ pub enum Error {
     },
     /// A graph engine's plugin is unfit, or reported a failure.
     #[error("plugin {}: {reason}", path.display())]
+    #[non_exhaustive]
     Plugin {
         /// The plugin's library.
         path: PathBuf,
@@ -49,6 +53,7 @@ pub enum Error {
     },
     /// A file could not be read or written.
     #[error("{}: {source}", path.display())]
+    #[non_exhaustive]
     Io {
         /// The file or folder.
         path: PathBuf,
@@ -68,6 +73,34 @@ impl Error {
             other => other,
         }
     }
+}
+
+// The variants with fields may gain more, so other crates make them here. These are not methods,
+// which `wootz` would export with the type.
+
+/// An [`Error::OutOfMemory`].
+pub fn out_of_memory(bytes: usize, device: impl Into<String>) -> Error {
+    Error::OutOfMemory { bytes, device: device.into() }
+}
+
+/// An [`Error::Compile`].
+pub fn compile_error(kernel: impl Into<String>, log: impl Into<String>) -> Error {
+    Error::Compile { kernel: kernel.into(), log: log.into() }
+}
+
+/// An [`Error::Driver`].
+pub fn driver_error(call: &'static str, reason: String) -> Error {
+    Error::Driver { call, reason }
+}
+
+/// An [`Error::Plugin`].
+pub fn plugin_error(path: impl Into<PathBuf>, reason: String) -> Error {
+    Error::Plugin { path: path.into(), reason }
+}
+
+/// An [`Error::Io`].
+pub fn io_error(path: impl Into<PathBuf>, source: std::io::Error) -> Error {
+    Error::Io { path: path.into(), source }
 }
 
 /// A value, or the reason why there is none.

@@ -23,14 +23,16 @@ pub mod overlap;
 mod scalar;
 pub mod tensor;
 
-pub use activation::Activation;
+pub use activation::{ACTIVATIONS, Activation};
 pub use arithmetic::{Arithmetic, Precision};
 pub use backend::{
     Arguments, Backend, DeviceInfo, DeviceKind, Executable, PlanOptions, Problem, Recording,
     Roofline,
 };
 pub use dtype::{DType, Element};
-pub use error::{Error, Result};
+pub use error::{
+    Error, Result, compile_error, driver_error, io_error, out_of_memory, plugin_error,
+};
 pub use expr::{ALPHA, BETA, Expr};
 pub use layout::{Layout, MAX_RANK};
 pub use memory::{Allocation, Buffer, HostAllocation, Stream, Transfer};

@@ -7,8 +7,8 @@ use std::time::Duration;
 use wootz_core::array::ArrayProblem;
 use wootz_core::tensor::TensorProblem;
 use wootz_core::{
-    Backend, Buffer, DType, DeviceInfo, Error, Executable, PlanOptions, Precision, Problem,
-    Recording, Result, Roofline, Stream, Transfer,
+    Backend, Buffer, DType, DeviceInfo, Executable, PlanOptions, Precision, Problem, Recording,
+    Result, Roofline, Stream, Transfer, out_of_memory,
 };
 
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
@@ -236,7 +236,7 @@ impl Backend for Gpu {
             .next_back()
             .ok_or_else(|| {
                 let bytes = problem.output().layout.len() * problem.output().dtype.size();
-                Error::OutOfMemory { bytes, device: self.describe().to_string() }
+                out_of_memory(bytes, self.describe().to_string())
             })?;
         let functions = self.functions(priced.0.kernels())?;
         Ok(Box::new(Plan::new(selection, rank, priced, functions)))

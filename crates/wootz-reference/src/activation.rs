@@ -98,7 +98,7 @@ mod tests {
 
     #[test]
     fn slopes_are_the_values_derivatives() {
-        for &function in Activation::ALL {
+        for &function in wootz_core::ACTIVATIONS {
             let at = |x| value_and_slope(function, function.parameters(), x);
             for x in (-20..20).map(|step| f64::from(step) * 0.37 + 0.053) {
                 let ([value, slope], estimate) =

@@ -78,7 +78,7 @@ pub const FAMILIES: &[Family] = &[
         "select and copy",
         arrays("select", &[Select, Split, Runs, DecodeRuns, CopyRanges, CopyBuffers, ForEach]),
     ),
-    Family("sort and search", arrays("sort-pairs", &[Sort, Sort, TopK, Merge, Search])),
+    Family("sort and search", arrays("sort-by-key", &[Sort, Sort, TopK, Merge, Search])),
     Family("histogram", arrays("histogram", &[Histogram])),
     Family(
         "convolution",

@@ -16,7 +16,7 @@ fn main() -> wootz::Result<()> {
     println!("shops {:?} took {:?}", names.to_vec::<u32>()?, totals.to_vec::<f32>()?);
 
     // The shops as segments, and the best sale of each.
-    let [_, lengths, _count] = Operation::encode_runs().run(stream, &[shops.view()])?;
+    let [_, lengths, _count] = Operation::run_length_encode().run(stream, &[shops.view()])?;
     let sum = Operation::scan(ReduceOp::Sum);
     let [ends] = sum.run(stream, &[lengths.view()])?;
     let [begins] = sum.exclusive().run(stream, &[lengths.view()])?;

@@ -3,6 +3,13 @@
  * wootz offers a graph to `choose`, hands each chosen subgraph to `compile`, and calls `run` on the
  * plans, from any number of threads at once. What a function is given lasts only until it returns.
  * It returns NULL on success, and else a message that lasts until the thread's next call.
+ *
+ * A later release may add operations, attributes and types under the same WOOTZ_PLUGIN_ABI. So an engine
+ * must decline any node with an op, an attribute or a dtype that it does not know.
+ *
+ * It may also add fields at the end of any struct, which is why lists hold pointers. The graph grows
+ * whenever its tensors or nodes do, and the engine whenever its knobs do, so the two `struct_size`s tell
+ * each side which fields the other has.
  */
 #ifndef WOOTZ_PLUGIN_H
 #define WOOTZ_PLUGIN_H
@@ -43,13 +50,14 @@ typedef struct wootz_plugin_node {
 } wootz_plugin_node;
 
 typedef struct wootz_plugin_graph {
+    size_t struct_size;       /* sizeof(wootz_plugin_graph) in the wootz that calls */
     const char *device;       /* "cpu", "cuda:0" or "hip:0" */
     const char *architecture; /* "avx2", "sm_90a" or "gfx942" */
     const char *const *knobs; /* the value of each of the engine's knobs, already checked */
     size_t tensor_count;
-    const wootz_plugin_tensor *tensors;
+    const wootz_plugin_tensor *const *tensors;
     size_t node_count;
-    const wootz_plugin_node *nodes; /* each after those that it reads */
+    const wootz_plugin_node *const *nodes; /* each after those that it reads */
     /* The tensors that come from outside, constants too, and those that are wanted outside. */
     size_t input_count;
     const size_t *inputs;
@@ -68,13 +76,14 @@ typedef struct wootz_plugin_knob {
 } wootz_plugin_knob;
 
 typedef struct wootz_plugin_engine {
+    size_t struct_size; /* sizeof(wootz_plugin_engine) */
     const char *name;
     /* Higher ranks choose first. The built-in engine has 0, so one with no more runs only if named. */
     int32_t rank;
     /* Whether `run` only queues work on its stream, so that a CUDA or HIP graph may hold it. */
     int32_t can_be_recorded;
     size_t knob_count;
-    const wootz_plugin_knob *knobs;
+    const wootz_plugin_knob *const *knobs;
 
     /* `groups` has a 0 for each node. Giving nodes another number makes them one subgraph. No path
      * may leave a subgraph and come back to it. */

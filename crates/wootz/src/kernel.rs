@@ -19,11 +19,11 @@
 use std::path::Path;
 use std::{fmt, slice};
 
-use wootz_core::invalid;
+use wootz_core::{invalid, io_error};
 use wootz_gpu::{CustomKernel, Gpu, HEADERS};
 
 use crate::operands::note_use;
-use crate::{Device, Element, Error, Result, Stream, View, ViewMut};
+use crate::{Device, Element, Result, Stream, View, ViewMut};
 
 /// Writes the header library as `folder/wootz/*.cuh`, so that `-I folder` gives it to a compiler.
 pub fn write_headers(folder: impl AsRef<Path>) -> Result<()> {
@@ -31,7 +31,7 @@ pub fn write_headers(folder: impl AsRef<Path>) -> Result<()> {
     HEADERS.iter().try_for_each(|(name, text)| {
         let path = folder.as_ref().join(name);
         wootz_gpu::publish(&library, &path, text.as_bytes())
-            .map_err(|source| Error::Io { path, source })
+            .map_err(|source| io_error(path, source))
     })
 }
 

@@ -19,6 +19,9 @@
 //! - [`nn`] has it for the layers of neural networks, and their gradients.
 //! - [`graph`] joins operations of all three kinds and fuses them, and [`onnx`] runs models with it.
 //!
+//! Items that these pages hide, such as the module `internal`, are not part of the API, and may change
+//! in any release.
+//!
 //! # Features
 //! | feature | default | gives |
 //! | --- | --- | --- |
@@ -56,6 +59,7 @@ mod operands;
 mod output_file;
 mod owned;
 mod promotion;
+mod row_major;
 mod spec;
 #[cfg(any(feature = "array", feature = "nn"))]
 mod steps;
@@ -84,6 +88,10 @@ pub use workspace::Workspace;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::gpus::gpu_of;
+    #[cfg(feature = "graph")]
+    pub use crate::graph::eager::{op_outputs, run_op_into};
+    #[cfg(feature = "graph")]
+    pub use crate::nn::node::{layer_from_json, layer_to_json};
     #[cfg(feature = "tensor")]
     pub use crate::output_file::{OutputFile, in_file};
     pub use crate::spec::ALLOCATION_ALIGNMENT;

@@ -3,6 +3,7 @@
 use ndarray::{ArrayD, ArrayView, ArrayViewMut, Dimension, IxDyn, ShapeBuilder};
 use wootz_core::invalid;
 
+use crate::view::check_type;
 use crate::{Element, Error, Layout, Result, Spec, Tensor, View, ViewMut};
 
 impl<'a, T: Element, D: Dimension> TryFrom<ArrayView<'a, T, D>> for View<'a> {
@@ -33,11 +34,12 @@ impl Tensor {
     /// # Ok::<(), wootz::Error>(())
     /// ```
     pub fn to_ndarray<T: Element>(&self) -> Result<ArrayD<T>> {
+        check_type::<T>(self.dtype())?;
         let layout = self.spec().layout();
         // ndarray takes a negative stride as its two's complement, and wants none in an empty array.
         let stride = |&stride: &isize| if layout.is_empty() { 0 } else { stride.cast_unsigned() };
         let strides: Vec<_> = layout.strides().iter().map(stride).collect();
-        ArrayD::from_shape_vec(IxDyn(self.shape()).strides(IxDyn(&strides)), self.to_vec()?)
+        ArrayD::from_shape_vec(IxDyn(self.shape()).strides(IxDyn(&strides)), self.download()?)
             .map_err(|error| invalid!("ndarray cannot own {}: {error}", self.spec()))
     }
 }

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+use wootz_core::io_error;
+
 use crate::{Error, Result};
 
 /// For `map_err`: names the file that an error is about.
 pub fn in_file(path: &Path) -> impl Fn(io::Error) -> Error {
-    |source| Error::Io { path: path.into(), source }
+    move |source| io_error(path, source)
 }
 
 /// A place that could be written to when it was checked.

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use wootz_core::{Buffer, Transfer, invalid};
+use wootz_core::{Buffer, Transfer, invalid, out_of_memory};
 
+use crate::row_major::{is_row_major, row_major};
 use crate::view::{check_type, packed};
-use crate::{DType, Element, Error, Layout, Result, Spec, Stream, View, ViewMut};
+use crate::{DType, Element, Layout, Result, Spec, Stream, View, ViewMut};
 
 /// A tensor that owns its elements, in host or device memory.
 ///
@@ -61,7 +62,7 @@ impl Tensor {
     ///
     /// # Safety
     /// Nothing reads an element before it is written, as by a run that has it as its output.
-    /// The methods that give the whole memory read the gaps between elements too.
+    /// The methods that copy the tensor read the gaps between elements too.
     pub unsafe fn uninit(stream: &Stream, spec: &Spec) -> Result<Self> {
         let buffer = stream.allocate(spec.span_bytes())?;
         let spec = spec.clone().at(buffer.pointer().addr() + spec.origin_bytes());
@@ -149,12 +150,16 @@ impl Tensor {
         Ok(ViewMut { writer: Some(&mut self.stream), ..ViewMut::over(elements) })
     }
 
-    /// The memory of a tensor on the CPU, lowest address first.
+    /// The elements of a tensor on the CPU that is packed with its last mode fastest. Any other is
+    /// an error, and [`to_vec`](Self::to_vec) reads it.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
         check_type::<T>(self.dtype())?;
         if !self.stream.device.is_host() {
             let device = &self.stream.device.info;
             return Err(invalid!("the tensor is on {device}; `to_vec` copies it to the host"));
+        }
+        if !is_row_major(self.spec.layout()) {
+            return Err(invalid!("{} is not row-major; `to_vec` puts it in order", self.spec));
         }
         let (start, len) = (self.buffer.pointer(), self.spec.layout().span().len());
         // SAFETY: the buffer is initialised host memory of at least `len` bytes.
@@ -166,20 +171,27 @@ impl Tensor {
         Ok(unsafe { std::slice::from_raw_parts(start.cast(), len) })
     }
 
-    /// A copy of the memory on the host, lowest address first. Waits for the tensor's stream.
+    /// The elements on the host, packed with the last mode fastest, whatever the tensor's strides.
+    /// Waits for the tensor's stream.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         check_type::<T>(self.dtype())?;
-        self.download()
+        row_major(self.download()?, self.spec.layout(), 1)
     }
 
     /// As [`to_vec`](Self::to_vec), for any element type.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        row_major(self.download()?, self.spec.layout(), self.dtype().size())
+    }
+
+    /// The memory from the lowest element to the highest, with any gaps: what
+    /// [`from_bytes`](Self::from_bytes) takes with this tensor's spec. Waits for the tensor's stream.
+    pub fn to_bytes_in_memory_order(&self) -> Result<Vec<u8>> {
         self.download()
     }
 
     /// A copy on the device of `stream`. Waits for the tensor's own stream.
     pub fn copy_to(&self, stream: &Stream) -> Result<Self> {
-        Self::from_bytes(stream, &self.to_bytes()?, &self.spec)
+        Self::from_bytes(stream, &self.to_bytes_in_memory_order()?, &self.spec)
     }
 
     /// The memory of a tensor on the CPU, as bytes.
@@ -202,14 +214,12 @@ impl Tensor {
         self.buffer.keep_alive_for(&stream.raw);
     }
 
-    /// `T` is the element type or `u8`.
-    fn download<T: Element>(&self) -> Result<Vec<T>> {
+    /// The memory, lowest address first. `T` is the element type or `u8`.
+    pub(crate) fn download<T: Element>(&self) -> Result<Vec<T>> {
         let bytes = self.spec.span_bytes();
         let len = bytes / size_of::<T>();
         let mut values = Vec::<T>::new();
-        values
-            .try_reserve_exact(len)
-            .map_err(|_| Error::OutOfMemory { bytes, device: "cpu".into() })?;
+        values.try_reserve_exact(len).map_err(|_| out_of_memory(bytes, "cpu"))?;
         let target = values.as_mut_ptr().cast::<u8>();
         // SAFETY: the buffer and the vector's spare room both hold `bytes` bytes.
         unsafe { self.stream.copy(Transfer::ToHost, self.buffer.pointer(), target, bytes) }?;

@@ -8,6 +8,7 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from .. import _wootz
+from .._dtypes import unambiguous
 from ._options import Options, StrPath, native
 from ._plan import Format, Plan, Port, ports
 from ._value import Value
@@ -56,7 +57,7 @@ class Graph:
     ) -> Value:
         """Declares an input. `strides` are in elements; a run may give others, at a copy's cost."""
         self._plans.clear()
-        return self._value(self._builder.input(name, tuple(shape), dtype, strides))
+        return self._value(self._builder.input(name, tuple(shape), unambiguous(dtype), strides))
 
     def constant(self, array: Any, *, name: str = "constant") -> Value:
         """A copy of an array, which is saved under this name."""
@@ -73,15 +74,17 @@ class Graph:
 
         Gives its output, or a tuple of several. A number takes the type of the first value.
         """
+        for key in ("dtype", "output_dtype"):
+            unambiguous(attributes.get(key))
         node = _wootz.Node(op, json.dumps(plain(attributes)))
         # A condition says nothing of what it chooses between.
-        peers = inputs[1:] if op == "select" else inputs
+        peers = inputs[1:] if op == "where" else inputs
         outputs = self._add(node, tuple(self._number(x, peers) for x in inputs), name)
         return outputs[0] if len(outputs) == 1 else outputs
 
     def where(self, condition: Any, a: Any, b: Any) -> Value:
         """`a` where the boolean `condition` is true, and else `b`."""
-        return self.apply("select", condition, a, b)  # type: ignore[no-any-return]
+        return self.apply("where", condition, a, b)  # type: ignore[no-any-return]
 
     def compile(self, device: object = "cpu", **options: Unpack[Options]) -> Plan:
         """Makes the graph ready to run on a device such as "cuda:0". See `Options`."""

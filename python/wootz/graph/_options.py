@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
 from .. import _wootz
 
@@ -29,7 +30,8 @@ class Options(TypedDict, total=False):
     knobs: Mapping[str, object]
 
 
-class Knob(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Knob:
     """A setting of an engine."""
 
     name: str
@@ -37,14 +39,15 @@ class Knob(NamedTuple):
     help: str
 
 
-class Engine(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Engine:
     """Something that runs graphs, or parts of them. Higher ranks choose first."""
 
     name: str
     rank: int
     # None for the built-in one.
     path: Path | None
-    knobs: list[Knob]
+    knobs: tuple[Knob, ...]
 
 
 def native(device: object, options: Options) -> _wootz.Options:
@@ -65,6 +68,11 @@ def engines(plugins: StrPath | Sequence[StrPath] = ()) -> list[Engine]:
     """The built-in engine and those of the plugins, the highest rank first."""
     found = _wootz.engines(native("cpu", {"plugins": plugins}))
     return [
-        Engine(name, rank, path, [Knob(*knob) for knob in knobs])
+        Engine(
+            name=name,
+            rank=rank,
+            path=path,
+            knobs=tuple(Knob(name=key, value=value, help=text) for key, value, text in knobs),
+        )
         for name, rank, path, knobs in found
     ]

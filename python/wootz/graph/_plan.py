@@ -1,7 +1,8 @@
 """A compiled graph, and what it shares with a model."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from .. import _wootz
 Format = Literal["text", "dot"]
 
 
-class Port(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Port:
     """An input or an output. A model may leave its type or its shape open, or name an extent."""
 
     name: str
@@ -18,17 +20,18 @@ class Port(NamedTuple):
     shape: tuple[int | str, ...] | None
 
 
-class KernelTime(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class KernelTime:
     """One kernel's time, with the names of the nodes that it computes."""
 
-    nodes: list[str]
+    nodes: tuple[str, ...]
     operation: str
     seconds: float
 
 
 def ports(described: Sequence[Any]) -> list[Port]:
     return [
-        Port(name, dtype, None if shape is None else tuple(shape))
+        Port(name=name, dtype=dtype, shape=None if shape is None else tuple(shape))
         for name, dtype, shape in described
     ]
 
@@ -38,7 +41,15 @@ class Runner:
 
     def __init__(self, native: _wootz.Compiled | _wootz.Model) -> None:
         self._runner = native
-        self.inputs, self.outputs = map(ports, native.ports())
+        self._inputs, self._outputs = map(ports, native.ports())
+
+    @property
+    def inputs(self) -> list[Port]:
+        return list(self._inputs)
+
+    @property
+    def outputs(self) -> list[Port]:
+        return list(self._outputs)
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Computes the outputs, as new arrays. Any number of threads may call it at once.
@@ -50,14 +61,18 @@ class Runner:
 
     def profile(self, inputs: Mapping[str, Any]) -> list[KernelTime]:
         """Runs twice, and times each kernel of the second run by itself."""
-        return [KernelTime(*kernel) for kernel in self._runner.profile(self._arrays(inputs))]
+        return [
+            KernelTime(nodes=tuple(nodes), operation=operation, seconds=seconds)
+            for nodes, operation, seconds in self._runner.profile(self._arrays(inputs))
+        ]
 
     def _arrays(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """With lists and numbers in the types of their inputs, unless that would change them."""
         if not isinstance(inputs, Mapping):
             raise TypeError(f"the inputs must be a mapping from their names, not {type(inputs)}")
         arrays = dict(inputs)
-        for name, dtype, _ in self.inputs:
+        for port in self._inputs:
+            name, dtype = port.name, port.dtype
             if isinstance(arrays.get(name), list | tuple | int | float) and dtype != "bfloat16":
                 given = np.asarray(arrays[name])
                 typed = given.astype(dtype or given.dtype)
@@ -72,7 +87,20 @@ class Plan(Runner):
     def __init__(self, native: _wootz.Compiled) -> None:
         super().__init__(native)
         self._compiled = native
-        self.kernel_count, self.weights_size, self.arena_size = native.sizes()
+
+    @property
+    def kernel_count(self) -> int:
+        return self._compiled.sizes()[0]
+
+    @property
+    def weights_size(self) -> int:
+        """In bytes."""
+        return self._compiled.sizes()[1]
+
+    @property
+    def arena_size(self) -> int:
+        """The bytes that one run needs for its values."""
+        return self._compiled.sizes()[2]
 
     def explain(self, format: Format = "text") -> str:
         """The kernels, the nodes that each computes, and the memory: as text, or for Graphviz."""

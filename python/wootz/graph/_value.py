@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from .. import _wootz
 from .._axes import Axes, normalize
+from .._dtypes import unambiguous
 
 if TYPE_CHECKING:
     from ._builder import Graph
@@ -72,7 +73,7 @@ class Value(_wootz.Handle):
         return self.transpose()
 
     def astype(self, dtype: Any) -> "Value":
-        return self._apply("cast", self, dtype=_wootz.promoted(dtype, dtype))
+        return self._apply("cast", self, dtype=_wootz.promoted(unambiguous(dtype), dtype))
 
     def reshape(self, *shape: Any) -> "Value":
         """One extent may be -1, for whatever is left."""
@@ -89,17 +90,20 @@ class Value(_wootz.Handle):
     def broadcast_to(self, shape: Sequence[int]) -> "Value":
         return self._apply("broadcast", self, shape=list(shape))
 
-    def sum(self, axis: Axes | None = None, keepdims: bool = False) -> "Value":
-        """Like the three below it, it keeps the type."""
+    def sum(self, axis: Axes | None = None, *, keepdims: bool = False) -> "Value":
+        """As in NumPy, a sum or product of integers has 64 bits, and their mean is a float64."""
         return self._reduce("sum", axis, keepdims)
 
-    def mean(self, axis: Axes | None = None, keepdims: bool = False) -> "Value":
+    def prod(self, axis: Axes | None = None, *, keepdims: bool = False) -> "Value":
+        return self._reduce("prod", axis, keepdims)
+
+    def mean(self, axis: Axes | None = None, *, keepdims: bool = False) -> "Value":
         return self._reduce("mean", axis, keepdims)
 
-    def min(self, axis: Axes | None = None, keepdims: bool = False) -> "Value":
+    def min(self, axis: Axes | None = None, *, keepdims: bool = False) -> "Value":
         return self._reduce("min", axis, keepdims)
 
-    def max(self, axis: Axes | None = None, keepdims: bool = False) -> "Value":
+    def max(self, axis: Axes | None = None, *, keepdims: bool = False) -> "Value":
         return self._reduce("max", axis, keepdims)
 
     def __getitem__(self, key: Any) -> "Value":
@@ -137,12 +141,12 @@ class Value(_wootz.Handle):
     def __repr__(self) -> str:
         return f"Value({self.dtype}, {self.shape})"
 
-    def _apply(self, op: str, *inputs: Any, **attributes: Any) -> "Value":
+    def _apply(self, op: str, /, *inputs: Any, **attributes: Any) -> "Value":
         return self.graph.apply(op, *inputs, **attributes)  # type: ignore[no-any-return]
 
-    def _reduce(self, fold: str, axis: Axes | None, keepdims: bool) -> "Value":
+    def _reduce(self, op: str, axis: Axes | None, keepdims: bool) -> "Value":
         axes = range(self.ndim) if axis is None else sorted(normalize(axis, self.ndim))
-        value = self._apply("reduce", self, fold=fold, axes=list(axes))
+        value = self._apply("reduce", self, op=op, axes=list(axes))
         kept = [extent for at, extent in enumerate(self.shape) if at not in axes]
         return value if keepdims else value.reshape(kept)
 

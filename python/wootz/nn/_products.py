@@ -7,6 +7,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from .._algorithm import as_array, numpy_type
+from .._dtypes import unambiguous
 from .._wootz import Packs
 from ._call import NARROW, Sizes, call, frozen, is_batched, is_tensor, layer, shape_of, with_batch
 
@@ -69,6 +70,7 @@ def product(name: str, x: Any, w: Any, bias: Any, extras: Epilogue, **options: A
     if (output := extras.get("quantize")) is not None:
         scale, zero = output
         operands["quantized_output"] = [real(scale, x), typed(zero, extras.get("dtype") or "int8")]
+    unambiguous(extras.get("dtype"))
     options |= {key: frozen(extras.get(key)) for key in ("activation", "dtype", "precision")}
     work = layer(name, **dict.fromkeys(operands, True), **options)
     others = [operand for group in operands.values() for operand in group]
@@ -220,7 +222,8 @@ def quantize(
     Each parameter is one number, or one for each index along `axis`. The result has the type of
     `zero_point`, or `dtype` if that is a Python number.
     """
-    return call(layer("quantize", axis), (input, real(scale, input), typed(zero_point, dtype)))[0]
+    zero = typed(zero_point, unambiguous(dtype))
+    return call(layer("quantize", axis), (input, real(scale, input), zero))[0]
 
 
 def dequantize(input: Any, scale: Any, zero_point: Any = 0, *, axis: int = 0) -> Any:

@@ -4,60 +4,19 @@ model = wootz.onnx.load("resnet50.onnx", device="cuda", precision="bf16")
 logits = model.run({"x": images})["y"]
 """
 
-import importlib
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+import importlib as _importlib
+import typing as _typing
 
-from .. import _wootz
-from ..graph._options import Options, StrPath, native
-from ..graph._plan import Format, Plan, Runner
+from ._model import Model, load
 
-if TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from ._backend import Backend as Backend
 
 __all__ = ["Model", "load"]
 
 
-class Model(Runner):
-    """An ONNX model on one device, with its `inputs` and `outputs`. `load` makes one.
-
-    The first run with given shapes compiles a plan for them. The plans share the weights.
-    """
-
-    def __init__(self, native: _wootz.Model) -> None:
-        super().__init__(native)
-        self._model = native
-
-    @property
-    def cached_plans(self) -> int:
-        """How many plans it keeps now."""
-        return self._model.cached_plans()
-
-    def explain(self, inputs: Mapping[str, Any], format: Format = "text") -> str:
-        """As `wootz.graph.Plan.explain`, for the plan of these inputs, which it compiles."""
-        return Plan(self._model.plan(self._arrays(inputs))).explain(format)
-
-
-def load(
-    model: StrPath | bytes | bytearray | memoryview,
-    device: object = "cpu",
-    *,
-    cache_size: int = 32,
-    **options: Unpack[Options],
-) -> Model:
-    """Reads a model from a path, or from the bytes of one that has no external data.
-
-    One ValueError lists all the operators and types that are not supported.
-
-    cache_size: how many shapes' plans are kept, those used last.
-    The other keywords are those of `wootz.graph.Options`.
-    """
-    source = bytes(model) if isinstance(model, bytearray | memoryview) else model
-    return Model(_wootz.Model(source, native(device, options), cache_size))
-
-
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> _typing.Any:
     """`Backend` needs the onnx package, so it is imported on request."""
     if name != "Backend":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module("._backend", __name__).Backend
+    return _importlib.import_module("._backend", __name__).Backend

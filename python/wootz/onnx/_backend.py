@@ -8,7 +8,7 @@ from onnx import ModelProto, NodeProto, defs, helper
 from onnx.backend import base
 
 from .. import _wootz
-from . import Model, load
+from ._model import Model, load
 
 
 class Prepared(base.BackendRep):  # type: ignore[misc]

@@ -96,7 +96,8 @@ fn list(inputs: impl Iterator<Item = String>, outputs: impl Iterator<Item = Stri
 }
 
 fn execute(options: &Options, plan: &Plan, inputs: &[View<'_>]) -> Result<()> {
-    let (stream, mut stdout) = (plan.device().stream(), io::stdout().lock());
+    let device = plan.device();
+    let (stream, mut stdout) = (device.stream(), io::stdout().lock());
     if options.explain {
         writeln!(stdout, "{plan}")?;
     }

@@ -124,7 +124,7 @@ const ARRAY_TOUR: &[(&str, &str, DType, &str)] = &[
     ("select", "select", F32, ""),
     ("histogram", "histogram", F32, "bins=256"),
     ("sort", "sort", U32, ""),
-    ("sort-pairs", "sort-pairs", F32, ""),
+    ("sort-by-key", "sort-by-key", F32, ""),
     ("sort-segments", "sort", U32, "segment=1000 lengths=random"),
     ("top-100", "top-k", F32, "k=100"),
     ("merge", "merge", U32, ""),

@@ -1,7 +1,7 @@
 //! The map engine.
 
 use wootz_core::tensor::{Formula, Operand, TensorProblem};
-use wootz_core::{Activation, DType, Expr, Layout, PlanOptions, Precision};
+use wootz_core::{ACTIVATIONS, DType, Expr, Layout, PlanOptions, Precision};
 use wootz_reference::problems::{activations, einsum, random_map};
 use wootz_reference::{check, check_every_candidate};
 
@@ -83,7 +83,7 @@ fn a_permutation_keeps_every_bit_of_nans_and_zeros() {
 #[test]
 fn each_activation_and_its_gradient_match_the_reference() {
     for cpu in Isa::available().map(|isa| cpu(isa, 1, TYPICAL)) {
-        for &function in Activation::ALL {
+        for &function in ACTIVATIONS {
             for dtype in [DType::F32, DType::F64] {
                 let problem = activations(&[function], dtype, 1001).unwrap();
                 check(&cpu, &problem, &PlanOptions::default(), 1).unwrap();

@@ -4,7 +4,7 @@
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use wootz_core::{Error, Result, environment};
+use wootz_core::{Result, environment, io_error};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128_with_seed};
 
 /// Names the format: a binary, and then its checksum.
@@ -52,7 +52,7 @@ impl KernelCache {
     /// Deletes the kernels, and nothing else in the folder.
     pub fn clear(&self) -> Result<()> {
         self.files()?.into_iter().try_for_each(|path| match std::fs::remove_file(&path) {
-            Err(source) if source.kind() != ErrorKind::NotFound => Err(Error::Io { path, source }),
+            Err(source) if source.kind() != ErrorKind::NotFound => Err(io_error(path, source)),
             _ => Ok(()),
         })
     }
@@ -67,7 +67,7 @@ impl KernelCache {
                     .collect())
             }
             Err(source) if source.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-            Err(source) => Err(Error::Io { path: folder.clone(), source }),
+            Err(source) => Err(io_error(folder.clone(), source)),
         }
     }
 

@@ -4,7 +4,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use wootz_core::{Error, Result};
+use wootz_core::{Error, Result, io_error};
 
 use super::rocm::{self, Places};
 use super::rtc::{Compiler, Dialect};
@@ -74,7 +74,7 @@ pub(super) fn check_knows(compiler: &Compiler, target: &Target) -> Result<()> {
 /// Its file's full name tells the version, for which `hiprtcVersion` gives a constant.
 pub(crate) fn describe(compiler: &Compiler) -> Result<String> {
     let path = compiler.path();
-    let file = path.canonicalize().map_err(|source| Error::Io { path: path.into(), source })?;
+    let file = path.canonicalize().map_err(|source| io_error(path, source))?;
     Ok(format!("{}, for {} architectures", file.display(), architectures(compiler)?.len()))
 }
 

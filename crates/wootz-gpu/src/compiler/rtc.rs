@@ -7,7 +7,7 @@ use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
 use libloading::Library;
-use wootz_core::{Error, Result};
+use wootz_core::{Error, Result, compile_error, io_error};
 
 type Program = *mut c_void;
 type Strings = *const *const c_char;
@@ -64,8 +64,7 @@ impl Compiler {
         let files: Vec<_> = companions.into_iter().chain([path.into()]).collect();
         let mut identity = dialect.prefix.to_owned();
         for file in &files {
-            let about =
-                file.metadata().map_err(|source| Error::Io { path: file.clone(), source })?;
+            let about = file.metadata().map_err(|source| io_error(file.clone(), source))?;
             identity += &format!(" {}", about.len());
         }
         Ok(Self { dialect, files, identity, libraries: OnceLock::new() })
@@ -152,7 +151,7 @@ impl Compiler {
     }
 
     pub(super) fn compile(&self, entry: &str, text: &str, flags: &[String]) -> Result<Vec<u8>> {
-        let failure = |log: String| Error::Compile { kernel: entry.into(), log };
+        let failure = |log: String| compile_error(entry, log);
         let terminated =
             |text: &str| CString::new(text).map_err(|error| failure(error.to_string()));
         let (text, name) = (terminated(text)?, terminated(&format!("{entry}.cu"))?);

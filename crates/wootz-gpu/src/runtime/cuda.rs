@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::{Arc, OnceLock};
 
 use libloading::Library;
-use wootz_core::{Error, Result};
+use wootz_core::{Error, Result, driver_error};
 
 use super::Runtime;
 use super::device::Device;
@@ -175,7 +175,7 @@ impl Driver {
     }
 
     fn check(&self, call: &'static str, status: Status) -> Result<()> {
-        if status == 0 { Ok(()) } else { Err(Error::Driver { call, reason: self.reason(status) }) }
+        if status == 0 { Ok(()) } else { Err(driver_error(call, self.reason(status))) }
     }
 
     fn attribute(&self, device: c_int, attribute: c_int) -> Result<usize> {

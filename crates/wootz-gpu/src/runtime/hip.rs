@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use libloading::Library;
-use wootz_core::{Error, Result};
+use wootz_core::{Error, Result, driver_error};
 
 use super::Runtime;
 use super::device::Device;
@@ -194,7 +194,7 @@ impl Hip {
             (self.own.take_last_error.function)();
             CStr::from_ptr((self.error_string.function)(status)).to_string_lossy()
         };
-        Err(Error::Driver { call, reason: format!("{text} (HIP error {status})") })
+        Err(driver_error(call, format!("{text} (HIP error {status})")))
     }
 
     fn attribute(&self, device: c_int, attribute: c_int) -> Result<usize> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use wootz_core::{Allocation, DeviceInfo, Error, Result, Stream};
+use wootz_core::{Allocation, DeviceInfo, Result, Stream, out_of_memory};
 
 use super::driver::{Context, OUT_OF_MEMORY, call};
 
@@ -35,7 +35,7 @@ impl DeviceMemory {
                 }
             };
             context.check(name, status).map_err(|error| match status {
-                OUT_OF_MEMORY => Error::OutOfMemory { bytes: size, device: info.to_string() },
+                OUT_OF_MEMORY => out_of_memory(size, info.to_string()),
                 _ => error,
             })
         })?;

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use wootz_core::{Arguments, Backend, Error, Executable, PlanOptions, Problem, Result, Stream};
+use wootz_core::{
+    Arguments, Backend, Executable, PlanOptions, Problem, Result, Stream, out_of_memory,
+};
 
 use super::call::Parameter;
 use super::place::Address;
@@ -61,7 +63,7 @@ impl Plan {
                     if blocks > recipe.target.max_blocks(kernel.threads) {
                         let (bytes, device) =
                             (recipe.problem.moved_bytes(), gpu.describe().to_string());
-                        return Err(Error::OutOfMemory { bytes, device });
+                        return Err(out_of_memory(bytes, device));
                     }
                     lines.push(format!(
                         "{}: {blocks} blocks of {} threads",

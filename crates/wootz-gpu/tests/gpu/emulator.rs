@@ -1,6 +1,6 @@
 //! Kernels run by the host.
 
-use wootz_core::{Activation, DType, PlanOptions};
+use wootz_core::{ACTIVATIONS, DType, PlanOptions};
 use wootz_gpu::{EmulatorOptions, Gpu};
 use wootz_reference::check;
 use wootz_reference::problems::activations;
@@ -58,7 +58,7 @@ fn random_problems_match_the_reference() {
 
 #[test]
 fn activations_and_their_gradients_match_the_reference() {
-    let problem = activations(Activation::ALL, DType::F32, 1001).unwrap();
+    let problem = activations(ACTIVATIONS, DType::F32, 1001).unwrap();
     let gpu = Gpu::emulated(EmulatorOptions::default()).unwrap();
     check(&gpu, &problem, &PlanOptions::default(), 1).unwrap();
 }

@@ -29,12 +29,12 @@ pub fn operation(name: &str, arguments: &Bound<'_, PyTuple>) -> PyResult<Operati
         "select_if" => Operation::select_if(&source(&at(0)?)?),
         "partition" => Operation::partition(),
         "partition_if" => Operation::partition_if(&source(&at(0)?)?),
-        "split" => Operation::split(&source(&at(0)?)?, &source(&at(1)?)?),
-        "unique" => Operation::unique(),
+        "partition3" => Operation::partition3(&source(&at(0)?)?, &source(&at(1)?)?),
+        "unique_consecutive" => Operation::unique_consecutive(),
         "unique_by_key" => Operation::unique_by_key(),
-        "encode_runs" => Operation::encode_runs(),
+        "run_length_encode" => Operation::run_length_encode(),
         "repeated_runs" => Operation::repeated_runs(),
-        "decode_runs" => Operation::decode_runs(),
+        "run_length_decode" => Operation::run_length_decode(),
         "histogram" => {
             Operation::histogram(count(&at(0)?, "bins")?, at(1)?.extract()?, at(2)?.extract()?)
         }
@@ -60,7 +60,7 @@ pub fn with_option(
         "closed" => return flag(operation, Operation::closed),
         "descending" => return flag(operation, Operation::descending),
         "exclusive" => return flag(operation, Operation::exclusive),
-        "trust_offsets" => return flag(operation, Operation::trust_segments),
+        "trust_offsets" => return flag(operation, Operation::trust_offsets),
         "axis" => operation.axis(axis(value)?),
         "bits" => {
             let [low, high] =

@@ -23,7 +23,7 @@ type Named<'a> = [(&'a str, View<'a>)];
 
 /// What gives a plan for some inputs.
 trait Planner: Sync {
-    fn device(&self) -> &Device;
+    fn device(&self) -> Device;
 
     fn bind<'a>(
         &self,
@@ -132,7 +132,7 @@ impl<'py> Call<'py> {
 pub struct Compiled(pub(super) Plan);
 
 impl Planner for Plan {
-    fn device(&self) -> &Device {
+    fn device(&self) -> Device {
         self.device()
     }
 
@@ -149,11 +149,11 @@ impl Planner for Plan {
 #[pymethods]
 impl Compiled {
     fn run<'py>(&self, inputs: &Bound<'py, PyDict>) -> PyResult<Bound<'py, PyDict>> {
-        Call::new(inputs, self.0.device())?.run(&self.0)
+        Call::new(inputs, &self.0.device())?.run(&self.0)
     }
 
     fn profile(&self, inputs: &Bound<'_, PyDict>) -> PyResult<Profile> {
-        Call::new(inputs, self.0.device())?.profile(&self.0)
+        Call::new(inputs, &self.0.device())?.profile(&self.0)
     }
 
     fn explain(&self, as_dot: bool) -> String {
@@ -174,7 +174,7 @@ impl Compiled {
 pub struct Model(onnx::Model);
 
 impl Planner for onnx::Model {
-    fn device(&self) -> &Device {
+    fn device(&self) -> Device {
         self.device()
     }
 
@@ -218,15 +218,15 @@ impl Model {
     }
 
     fn run<'py>(&self, inputs: &Bound<'py, PyDict>) -> PyResult<Bound<'py, PyDict>> {
-        Call::new(inputs, self.0.device())?.run(&self.0)
+        Call::new(inputs, &self.0.device())?.run(&self.0)
     }
 
     fn profile(&self, inputs: &Bound<'_, PyDict>) -> PyResult<Profile> {
-        Call::new(inputs, self.0.device())?.profile(&self.0)
+        Call::new(inputs, &self.0.device())?.profile(&self.0)
     }
 
     fn plan(&self, inputs: &Bound<'_, PyDict>) -> PyResult<Compiled> {
-        Call::new(inputs, self.0.device())?.bound(&self.0, |plan, _, _| Ok(Compiled(plan.clone())))
+        Call::new(inputs, &self.0.device())?.bound(&self.0, |plan, _, _| Ok(Compiled(plan.clone())))
     }
 
     fn cached_plans(&self) -> usize {

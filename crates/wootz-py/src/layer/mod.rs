@@ -8,6 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use smallvec::SmallVec;
+use wootz::internal::{layer_from_json, layer_to_json};
 use wootz::nn::{Operation, Plan, RunOptions};
 use wootz::{Layout, Spec, Stream, View, ViewMut, Workspace};
 
@@ -57,14 +58,14 @@ impl Layer {
 
     /// The same in every process, so that it can be part of a traced program.
     fn to_json(&self) -> String {
-        serde_json::json!([self.operation.to_json(), self.checks_indices]).to_string()
+        serde_json::json!([layer_to_json(&self.operation), self.checks_indices]).to_string()
     }
 
     #[staticmethod]
     fn from_json(text: &str) -> PyResult<Self> {
         let (layer, checks_indices) =
             serde_json::from_str(text).map_err(|error| value_error!("{text}: {error}"))?;
-        Ok(Self { operation: Operation::from_json(layer).or_raise()?, checks_indices })
+        Ok(Self { operation: layer_from_json(layer).or_raise()?, checks_indices })
     }
 
     /// The type, shape and strides of each output, for inputs of these types, shapes and strides.
@@ -150,7 +151,7 @@ impl Packs {
             return Ok(pack.plan.clone());
         }
         let (operation, inputs) = (operation.clone(), plan.inputs().to_vec());
-        let plan = plan.with_weights(stream, weight)?;
+        let plan = plan.pack_weights(stream, weight)?;
         let mut kept = kept();
         kept.truncate(KEPT_PACKS - 1);
         kept.push_front(Pack { operation, inputs, plan: plan.clone() });
@@ -175,8 +176,7 @@ impl Work for Call<'_> {
         outputs: &mut [ViewMut<'_>],
         workspace: Option<&mut Workspace>,
     ) -> wootz::Result<()> {
-        let options = RunOptions::new();
-        let options = if self.layer.checks_indices { options.check_indices() } else { options };
+        let options = RunOptions::new().check_indices(self.layer.checks_indices);
         let (Some(packs), [x, weight, rest @ ..]) = (self.packs, inputs) else {
             let options = workspace.into_iter().fold(options, RunOptions::workspace);
             let seeded = self.seed.map(|(seed, offset)| plan.seed(seed, offset));

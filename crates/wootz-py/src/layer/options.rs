@@ -5,6 +5,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 use wootz::nn::{Activation, Cell, Direction, Interpolation, Operation, PadMode, Reduction};
 
+use wootz_core::ACTIVATIONS;
+
 use crate::algorithm::options::axis;
 use crate::arguments::{count, dtype};
 use crate::error::{OrRaise, type_error, value_error};
@@ -17,12 +19,12 @@ const DIRECTIONS: &[(&str, Direction)] =
     &[("forward", Direction::Forward), ("reverse", Direction::Reverse), ("both", Direction::Both)];
 const INTERPOLATIONS: &[(&str, Interpolation)] = &[
     ("nearest", Interpolation::Floor),
-    ("nearest-exact", Interpolation::Nearest),
+    ("nearest-exact", Interpolation::NearestExact),
     ("linear", Interpolation::Linear),
     ("corners", Interpolation::LinearCorners),
 ];
 const PAD_MODES: &[(&str, PadMode)] = &[
-    ("constant", PadMode::Zeros),
+    ("constant", PadMode::Constant),
     ("reflect", PadMode::Reflect),
     ("replicate", PadMode::Replicate),
     ("circular", PadMode::Circular),
@@ -160,7 +162,7 @@ fn choice<T: Copy>(value: &Value<'_>, name: &str, choices: &[(&str, T)]) -> PyRe
 fn activation(value: &Value<'_>) -> PyResult<Activation> {
     let parts = list(value, |part| Ok(part.clone()))?;
     let (name, given) = parts.split_first().unwrap_or((value, &[]));
-    let choices = Vec::from_iter(Activation::ALL.iter().map(|&one| (one.name(), one)));
+    let choices = Vec::from_iter(ACTIVATIONS.iter().map(|&one| (one.name(), one)));
     let function = choice(name, "activation", &choices)?;
     let given = given.iter().map(|parameter| number(parameter, "a parameter"));
     function

@@ -2,7 +2,9 @@
 
 use fastrand::Rng;
 use wootz_core::tensor::{Formula, Label, Operand, TensorProblem};
-use wootz_core::{Activation, Arithmetic, BinaryOp, DType, Expr, Layout, Precision, UnaryOp};
+use wootz_core::{
+    ACTIVATIONS, Activation, Arithmetic, BinaryOp, DType, Expr, Layout, Precision, UnaryOp,
+};
 
 use super::Limits;
 
@@ -77,8 +79,7 @@ impl Recipe {
     fn activation(&self, rng: &mut Rng) -> Option<Activation> {
         let arithmetic = Arithmetic::choose(&self.inputs, self.output, self.precision).ok()?;
         let is_real = arithmetic.dtype().is_float() && self.output.is_float();
-        (is_real && rng.usize(..3) == 0)
-            .then(|| *rng.choice(Activation::ALL).expect("there are some"))
+        (is_real && rng.usize(..3) == 0).then(|| *rng.choice(ACTIVATIONS).expect("there are some"))
     }
 
     /// One of `choices` that has a meaning in this recipe's arithmetic.

@@ -53,7 +53,7 @@ impl Fence {
 #[cfg(unix)]
 mod pages {
     use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_NONE, PROT_READ, PROT_WRITE};
-    use wootz_core::{Allocation, Error, Result};
+    use wootz_core::{Allocation, Result, out_of_memory};
 
     /// Address space that faults on either side, since a stray stride may jump over one page.
     const MOAT: usize = 1 << 20;
@@ -65,7 +65,7 @@ mod pages {
 
     impl Pages {
         pub(super) fn new(bytes: usize) -> Result<Self> {
-            let refused = || Error::OutOfMemory { bytes, device: "cpu".into() };
+            let refused = || out_of_memory(bytes, "cpu");
             // SAFETY: this only asks.
             let size =
                 bytes.next_multiple_of(unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use wootz_core::tensor::{Label, Operand};
-use wootz_core::{Backend, Buffer, DType, Error, Layout, Result, Stream, Transfer, array};
+use wootz_core::{Backend, Buffer, DType, Layout, Result, Stream, Transfer, array, out_of_memory};
 
 use super::Fence;
 use crate::walk::Elements;
@@ -220,7 +220,7 @@ impl<'a> Region<'a> {
 fn resize(bytes: &mut Vec<u8>, size: usize, filler: u8) -> Result<()> {
     bytes
         .try_reserve_exact(size.saturating_sub(bytes.len()))
-        .map_err(|_| Error::OutOfMemory { bytes: size, device: "cpu".into() })?;
+        .map_err(|_| out_of_memory(size, "cpu"))?;
     bytes.resize(size, filler);
     Ok(())
 }

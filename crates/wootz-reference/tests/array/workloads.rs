@@ -70,7 +70,7 @@ fn rows_columns_and_segments() {
         "argmax",
         "scan",
         "sort distinct=9",
-        "sort-pairs distinct=9",
+        "sort-by-key distinct=9",
         "argsort distinct=9",
         "top-k k=5 distinct=9",
     ] {

@@ -48,6 +48,8 @@ mod run;
 mod segments;
 mod sequences;
 mod slot;
+#[cfg(feature = "graph")]
+mod spelling;
 
 pub use closures::Closures;
 pub use operation::{Fold, Operation, Side};

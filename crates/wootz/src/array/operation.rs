@@ -11,7 +11,7 @@ use crate::{DType, ReduceOp, Scalar};
 
 /// How two values become one: a [`ReduceOp`], or your own operator.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Fold(core::Fold);
+pub struct Fold(pub(super) core::Fold);
 
 impl Fold {
     /// For a GPU: an associative C++ expression of `a`, the earlier value, and `b`. It need not
@@ -53,13 +53,13 @@ pub struct Operation {
     pub(super) recipe: Recipe,
     /// The initial value, or a histogram's bounds. Other ones need no other program.
     pub(super) scalars: Arc<[Scalar]>,
-    pub(super) trusts_segments: bool,
+    pub(super) trusts_offsets: bool,
 }
 
 impl Operation {
     pub(super) fn of(work: Work, inputs: &'static [Role], outputs: &'static [Role]) -> Self {
         let recipe = Recipe::new(work, inputs, outputs);
-        Self { recipe, scalars: Arc::default(), trusts_segments: false }
+        Self { recipe, scalars: Arc::default(), trusts_offsets: false }
     }
 
     fn new(algorithm: Algorithm, inputs: &'static [Role], outputs: &'static [Role]) -> Self {
@@ -70,8 +70,8 @@ impl Operation {
     ///
     /// As in NumPy, a sum or product of integers has 64 bits, their mean is an `f64`, and the least
     /// or greatest of an empty row is an error. That of an empty segment is the type's far end.
-    pub fn reduce(fold: impl Into<Fold>) -> Self {
-        Self::new(Algorithm::Reduce { fold: fold.into().0, initial: false }, &[Values], &[Values])
+    pub fn reduce(op: impl Into<Fold>) -> Self {
+        Self::new(Algorithm::Reduce { fold: op.into().0, initial: false }, &[Values], &[Values])
     }
 
     /// `values -> indices`: where the first least value is, or the first NaN. An empty row is an
@@ -87,20 +87,20 @@ impl Operation {
 
     /// `values -> results`: each value folded with all before it. Types are as in
     /// [`reduce`](Self::reduce).
-    pub fn scan(fold: impl Into<Fold>) -> Self {
-        let fold = fold.into().0;
+    pub fn scan(op: impl Into<Fold>) -> Self {
+        let fold = op.into().0;
         let scan = Algorithm::Scan { fold, exclusive: false, initial: false, same: None };
         Self::new(scan, &[Values], &[Values])
     }
 
     /// `keys, values -> results`: a [scan](Self::scan) that starts afresh at each run of keys.
-    pub fn scan_by_key(fold: impl Into<Fold>) -> Self {
-        Self::scan(fold).taking(&[Keys, Values], &[Values])
+    pub fn scan_by_key(op: impl Into<Fold>) -> Self {
+        Self::scan(op).taking(&[Keys, Values], &[Values])
     }
 
     /// `keys, values -> keys, results, count`: each run's first key, and the fold of its values.
-    pub fn reduce_by_key(fold: impl Into<Fold>) -> Self {
-        let reduce = Algorithm::ReduceByKey { fold: fold.into().0, same: None };
+    pub fn reduce_by_key(op: impl Into<Fold>) -> Self {
+        let reduce = Algorithm::ReduceByKey { fold: op.into().0, same: None };
         Self::new(reduce, &[Keys, Values], &[Keys, Values, Count])
     }
 
@@ -177,24 +177,24 @@ impl Operation {
 
     /// `values -> values, values, values, counts`, on a GPU: in order, those that pass the C++
     /// expression `first` of `x`, those of the others that pass `second`, and the rest.
-    pub fn split(first: &str, second: &str) -> Self {
+    pub fn partition3(first: &str, second: &str) -> Self {
         let split = Algorithm::Split { tests: [first.into(), second.into()] };
         Self::new(split, &[Values], &[Numbered(0), Numbered(1), Numbered(2), Count])
     }
 
     /// `keys -> keys, count`: the first key of each run. Sort first to drop every repeat.
-    pub fn unique() -> Self {
+    pub fn unique_consecutive() -> Self {
         Self::new(Algorithm::Runs { repeated_only: false, same: None }, &[Keys], &[Keys, Count])
     }
 
     /// `keys, values -> keys, values, count`: the first key and value of each run.
     pub fn unique_by_key() -> Self {
-        Self::unique().taking(&[Keys, Values], &[Keys, Values, Count])
+        Self::unique_consecutive().taking(&[Keys, Values], &[Keys, Values, Count])
     }
 
     /// `keys -> keys, lengths, count`: the first key and the length of each run.
-    pub fn encode_runs() -> Self {
-        Self::unique().taking(&[Keys], &[Keys, Lengths, Count])
+    pub fn run_length_encode() -> Self {
+        Self::unique_consecutive().taking(&[Keys], &[Keys, Lengths, Count])
     }
 
     /// `keys -> begins, lengths, count`: the runs of more than one key.
@@ -205,7 +205,7 @@ impl Operation {
 
     /// `values, lengths -> values, count`: each value, as many times as its length says. A negative
     /// length counts as 0. A plan needs a given output or a [capacity](Self::capacity).
-    pub fn decode_runs() -> Self {
+    pub fn run_length_decode() -> Self {
         Self::new(Algorithm::DecodeRuns, &[Values, Lengths], &[Values, Count])
     }
 
@@ -273,9 +273,11 @@ impl Operation {
     }
 }
 
-/// Statements that set a for-each's output. The expression may end in a comment.
+/// What turns an expression, which may end in a comment, into statements that set a for-each's output.
+pub(super) const ASSIGNMENT: [&str; 2] = ["x = (", "\n);"];
+
 pub(super) fn assignment(expression: &str) -> String {
-    format!("x = ({expression}\n);")
+    ASSIGNMENT.join(expression)
 }
 
 impl fmt::Display for Operation {

@@ -41,8 +41,8 @@ impl Operation {
 
     /// Spares a GPU the check of the segments' offsets, and the wait for its verdict. Offsets that
     /// break the [rules](Segments), and items in no segment, then give unspecified values.
-    pub fn trust_segments(self) -> Self {
-        Self { trusts_segments: true, ..self }
+    pub fn trust_offsets(self) -> Self {
+        Self { trusts_offsets: true, ..self }
     }
 
     /// Takes the last `count` axes of the keys as one item, for C++ to see whole or to be copied.

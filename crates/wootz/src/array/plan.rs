@@ -25,7 +25,7 @@ use crate::{Device, Result, Scalar, Spec, Stream, Tensor, View, ViewMut};
 /// let device = Device::best()?;
 /// let stream = device.stream();
 /// let keys = Tensor::from_slice(stream, &[7, 7, 8, 7], &[4])?;
-/// let plan = Operation::unique().plan(&device, &[&keys])?;
+/// let plan = Operation::unique_consecutive().plan(&device, &[&keys])?;
 /// println!("{plan}");
 ///
 /// let mut firsts = Tensor::zeros(stream, &plan.outputs()[0])?;
@@ -42,7 +42,7 @@ pub struct Plan {
     pub(super) program: Arc<Program>,
     pub(super) device: Arc<Shared>,
     pub(super) scalars: Arc<[Scalar]>,
-    pub(super) trusts_segments: bool,
+    pub(super) trusts_offsets: bool,
 }
 
 impl Plan {
@@ -156,7 +156,7 @@ impl Operation {
             program: device.array_plans.get_or_make(&request, make)?,
             device: device.clone(),
             scalars: self.scalars.clone(),
-            trusts_segments: self.trusts_segments,
+            trusts_offsets: self.trusts_offsets,
         })
     }
 }

@@ -84,7 +84,7 @@ impl Plan {
         let fills_gaps = fills_gaps
             && matches!(recipe.algorithm(), Some(Algorithm::Scan { .. } | Algorithm::Sort { .. }));
         // The host's kernels check the offsets themselves.
-        let is_needless = if self.device.is_host() { !fills_gaps } else { self.trusts_segments };
+        let is_needless = if self.device.is_host() { !fills_gaps } else { self.trusts_offsets };
         if is_needless {
             return Ok(());
         }

@@ -235,7 +235,10 @@ impl Graph {
     }
 
     fn add(&mut self, op: Op, inputs: &[Value], count: Option<usize>) -> Result<Vec<Value>> {
-        let (Op { kind, name }, index) = (op, self.nodes.len());
+        let (Op { mut kind, name }, index) = (op, self.nodes.len());
+        if let Some(Ok(first)) = inputs.first().map(|&x| self.spec(x)) {
+            kind.normalize_axes(first.shape().len());
+        }
         if index >= MAX_NODES && self.position.is_none() {
             return Err(invalid!("a graph may have at most {MAX_NODES} nodes"));
         }

@@ -5,7 +5,7 @@ use wootz_core::{DeviceInfo, Expr, Problem, invalid};
 
 use super::op::Kind;
 use crate::nn::IndexCheck;
-use crate::promotion::promoted;
+use crate::promotion::{promoted, widened};
 use crate::steps::views::{broadcast_shapes, packed};
 use crate::steps::{Base, Lowered, Slot, Steps};
 use crate::{BinaryOp, DType, Error, Precision, ReduceOp, Result, Scalar, Spec};
@@ -49,7 +49,7 @@ impl Kind {
                 return Ok(Fragment::new(Steps::new(device), taken.outputs.clone()));
             }
             Self::Binary(_) => 2,
-            Self::Select => 3,
+            Self::Where => 3,
             _ => 1,
         };
         if inputs.len() != arity {
@@ -86,10 +86,10 @@ impl Kind {
             }
             Self::Binary(op) if op.is_comparison() => (x.binary(op, y), DType::Bool),
             Self::Binary(op) => (x.binary(op, y), promoted(dtypes)),
-            Self::Select if dtypes[0] != DType::Bool => {
+            Self::Where if dtypes[0] != DType::Bool => {
                 return Err(Error::Type(format!("the condition is {}, not bool", dtypes[0])));
             }
-            Self::Select => {
+            Self::Where => {
                 let otherwise = x.clone().binary(BinaryOp::Equal, Expr::constant(0.0));
                 let [y, z] = [x.binary(BinaryOp::Mask, y), otherwise.binary(BinaryOp::Mask, z)];
                 (y.binary(BinaryOp::Add, z), promoted(&dtypes[1..]))
@@ -114,13 +114,14 @@ fn map(steps: &mut Steps<'_>, value: Expr, dtype: DType, inputs: &[Slot]) -> Res
     Ok(output)
 }
 
-fn reduce(steps: &mut Steps<'_>, op: ReduceOp, axes: &[usize], x: &Slot) -> Result<Spec> {
+fn reduce(steps: &mut Steps<'_>, op: ReduceOp, axes: &[isize], x: &Slot) -> Result<Spec> {
     let mut shape = x.shape().to_vec();
-    if !axes.is_sorted_by(|a, b| a < b) || axes.last().is_some_and(|&last| last >= shape.len()) {
+    let axes: Vec<_> = axes.iter().map(|&axis| x.axis(axis)).collect::<Result<_>>()?;
+    if !axes.is_sorted_by(|a, b| a < b) {
         return Err(invalid!("{axes:?} are not distinct axes of {shape:?}"));
     }
     axes.iter().for_each(|&axis| shape[axis] = 1);
-    let output = Spec::strided(x.dtype, packed(&shape, Some(x))?);
+    let output = Spec::strided(widened(op, x.dtype), packed(&shape, Some(x))?);
     let kept = Vec::from_iter((0..shape.len()).filter(|axis| !axes.contains(axis)));
     let y = Slot::new(Base::Output(0), &output, steps.device).permuted(&kept)?;
     let (from, to) = (labelled(x, 0..shape.len()), labelled(&y, kept));

@@ -30,7 +30,7 @@
 mod builder;
 mod compiler;
 mod constant;
-mod eager;
+pub(crate) mod eager;
 mod engine;
 mod explain;
 pub(crate) mod file;

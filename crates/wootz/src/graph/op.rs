@@ -16,6 +16,8 @@ use crate::{BinaryOp, DType, Operation, ReduceOp, UnaryOp, array};
 ///
 /// So do a [`UnaryOp`] and a [`BinaryOp`], whose operands are broadcast and promoted as in NumPy. A
 /// comparison gives `bool`.
+///
+/// A negative axis counts from the last.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Op {
@@ -28,11 +30,11 @@ pub(crate) enum Kind {
     View(Rearrangement),
     Unary(UnaryOp),
     Binary(BinaryOp),
-    Select,
+    Where,
     Cast(DType),
     /// A cast that only saves memory, so that fusion may leave its rounding out.
     Narrow(DType),
-    Reduce(ReduceOp, Vec<usize>),
+    Reduce(ReduceOp, Vec<isize>),
     Tensor(Arc<Operation>),
     Array(Arc<array::Operation>),
     Nn(Arc<nn::Operation>),
@@ -47,12 +49,12 @@ impl Op {
     }
 
     /// `x -> y`, whose axis `i` is the input's `axes[i]`.
-    pub fn permute(axes: &[usize]) -> Self {
+    pub fn permute(axes: &[isize]) -> Self {
         Kind::View(Rearrangement::Permute(axes.into())).into()
     }
 
     /// `x -> y`: `count` indices along `axis`, from `start` on and `step` apart.
-    pub fn slice(axis: usize, start: usize, count: usize, step: isize) -> Self {
+    pub fn slice(axis: isize, start: usize, count: usize, step: isize) -> Self {
         Kind::View(Rearrangement::Slice { axis, start, count, step }).into()
     }
 
@@ -73,15 +75,16 @@ impl Op {
     }
 
     /// `condition, a, b -> y`: `a` where the `bool` condition is true, and else `b`.
-    pub fn select() -> Self {
-        Kind::Select.into()
+    pub fn where_() -> Self {
+        Kind::Where.into()
     }
 
-    /// `x -> y`: the fold over these axes, which stay with extent 1. The type stays too.
-    pub fn reduce(op: ReduceOp, axes: &[usize]) -> Self {
-        let mut axes = axes.to_vec();
-        axes.sort_unstable();
-        Kind::Reduce(op, axes).into()
+    /// `x -> y`: the fold over these axes, which stay with extent 1.
+    ///
+    /// As in [`Operation::reduce`] and NumPy, a sum or product of integers has 64 bits, and their
+    /// mean is an `f64`.
+    pub fn reduce(op: ReduceOp, axes: &[isize]) -> Self {
+        Kind::Reduce(op, axes.into()).into()
     }
 
     /// Names the node in errors, explanations and saved graphs. By default it gets a number.
@@ -91,6 +94,23 @@ impl Op {
 }
 
 impl Kind {
+    /// Counts every axis from the first, and sorts a fold's, so that a node has one spelling. An axis
+    /// that the input lacks is left for the node's check to name.
+    pub fn normalize_axes(&mut self, rank: usize) {
+        let normalize = |axis: &mut isize| {
+            *axis = crate::steps::axis(*axis, rank).map_or(*axis, |axis| axis as isize);
+        };
+        match self {
+            Self::View(Rearrangement::Permute(axes)) => axes.iter_mut().for_each(normalize),
+            Self::View(Rearrangement::Slice { axis, .. }) => normalize(axis),
+            Self::Reduce(_, axes) => {
+                axes.iter_mut().for_each(normalize);
+                axes.sort_unstable();
+            }
+            _ => {}
+        }
+    }
+
     /// The layer and its options, unless this is a gradient or gives what one needs.
     pub fn layer(&self) -> Option<(&Layer, &Options)> {
         let Self::Nn(operation) = self else { return None };

@@ -58,8 +58,8 @@ impl Plan {
     }
 
     /// The device that it runs on.
-    pub fn device(&self) -> &Device {
-        &self.device
+    pub fn device(&self) -> Device {
+        self.device.clone()
     }
 
     /// The names and the specs of the inputs, in a run's order.

@@ -8,8 +8,8 @@ use crate::{DType, Error, Layout, Result};
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Rearrangement {
     Reshape(Vec<usize>),
-    Permute(Vec<usize>),
-    Slice { axis: usize, start: usize, count: usize, step: isize },
+    Permute(Vec<isize>),
+    Slice { axis: isize, start: usize, count: usize, step: isize },
     Broadcast(Vec<usize>),
     Bitcast(DType),
 }
@@ -24,17 +24,18 @@ impl Rearrangement {
             }
             Self::Reshape(ref shape) => slot.viewed(shape),
             Self::Permute(ref axes) => {
-                if axes.len() != from.len() || !(0..from.len()).all(|axis| axes.contains(&axis)) {
+                let is_listed = |axis| axes.contains(&(axis as isize));
+                if axes.len() != from.len() || !(0..from.len()).all(is_listed) {
                     return Err(invalid!("{axes:?} is not an order of the axes of {from:?}"));
                 }
-                slot.permuted(axes)
+                slot.permuted(&Vec::from_iter(axes.iter().map(|&axis| axis as usize)))
             }
             Self::Slice { axis, start, count, step } => {
+                let axis = slot.axis(axis)?;
                 let last = start as i128 + (count as i128 - 1).saturating_mul(step as i128);
-                let fits = |&extent: &usize| start < extent && (0..extent as i128).contains(&last);
-                match from.get(axis) {
-                    Some(_) if count == 0 => slot.slice(axis, 0..0),
-                    Some(extent) if fits(extent) => slot
+                match from[axis] {
+                    _ if count == 0 => slot.slice(axis, 0..0),
+                    extent if start < extent && (0..extent as i128).contains(&last) => slot
                         .slice(axis, start..start + 1)?
                         .edited(|modes| modes[axis] = (count, modes[axis].1.wrapping_mul(step))),
                     _ => Err(invalid!(

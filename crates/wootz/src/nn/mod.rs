@@ -28,7 +28,7 @@
 
 mod lower;
 #[cfg(feature = "graph")]
-mod node;
+pub(crate) mod node;
 mod operation;
 mod options;
 mod plan;

@@ -21,7 +21,7 @@ pub enum Interpolation {
     /// The input `floor(o * r)`: PyTorch's "nearest".
     Floor,
     /// The input `floor((o + 0.5) * r)`: PyTorch's "nearest-exact".
-    Nearest,
+    NearestExact,
     /// Between the inputs around `(o + 0.5) * r - 0.5`.
     Linear,
     /// Linear, with the first and last outputs on the first and last inputs.
@@ -33,7 +33,7 @@ pub enum Interpolation {
 #[non_exhaustive]
 pub enum PadMode {
     /// `0 0 1 2 3 0 0`, or another [value](Operation::fill).
-    Zeros,
+    Constant,
     /// `3 2 1 2 3 2 1`
     Reflect,
     /// `1 1 1 2 3 3 3`

@@ -112,7 +112,7 @@ options! {
     scale_factors(factors: &[f64]) for Resample { .. }
         => scale_factors = factors.iter().map(|&factor| factor.into()).collect();
     /// Pads with this, in place of zero.
-    fill(value: f64) for Pad(PadMode::Zeros) => fill = value.into();
+    fill(value: f64) for Pad(PadMode::Constant) => fill = value.into();
 
     /// A target that adds nothing to a loss, or a row of an embedding that gets no gradient.
     ignore(index: i64) for ClassLoss { .. } | Embedding => ignore = Some(index);

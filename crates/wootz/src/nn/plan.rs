@@ -17,7 +17,8 @@ use crate::{DType, Device, Result, Spec, Stream, Tensor, View, ViewMut};
 ///
 /// A plan is immutable, cheap to clone, and may run on many threads at once. Every run gives the
 /// same bits for the same inputs. Printing it tells which kernels it uses. Given its outputs and a
-/// [workspace](RunOptions::workspace), a run neither compiles, allocates nor waits for a GPU.
+/// [workspace](RunOptions::workspace), a run neither compiles, allocates nor waits for a GPU,
+/// except that the [check](RunOptions::check_indices) of a CTC loss copies its lengths.
 #[derive(Clone)]
 pub struct Plan {
     pub(super) program: Arc<Program>,
@@ -67,7 +68,7 @@ impl Plan {
 
     /// A plan of a convolution, linear layer or matrix product that holds a copy of `w`, packed as
     /// its kernel likes. Its runs leave that input out. The copy is queued on `stream`.
-    pub fn with_weights(&self, stream: &Stream, w: &View<'_>) -> Result<Self> {
+    pub fn pack_weights(&self, stream: &Stream, w: &View<'_>) -> Result<Self> {
         let Program { recipe, planned_inputs, outputs, .. } = &*self.program;
         if !matches!(recipe.layer, Layer::Product(_)) || recipe.options.gradient.is_some() {
             return Err(invalid!("this {} has no weights to pack", recipe.name()));
@@ -121,10 +122,10 @@ impl Operation {
     }
 
     /// Computes new tensors, as in `let [y] = operation.run(stream, &inputs)?`. Like the two methods
-    /// below, it [checks any indices](RunOptions::check_indices).
+    /// below, it [checks any indices](RunOptions::check_indices) by default, even on a GPU.
     pub fn run<const N: usize>(&self, stream: &Stream, inputs: &[View<'_>]) -> Result<[Tensor; N]> {
         let plan = self.planned(&stream.device, inputs, None::<&[Spec]>)?;
-        plan.run_to_new(stream, inputs, RunOptions::new().check_indices())
+        plan.run_to_new(stream, inputs, RunOptions::new().checking_by_default())
     }
 
     /// Computes into `outputs`.
@@ -146,7 +147,7 @@ impl Operation {
         options: RunOptions<'_>,
     ) -> Result<()> {
         let plan = self.planned(&stream.device, inputs, Some(outputs))?;
-        plan.run_with(stream, inputs, outputs, options.check_indices())
+        plan.run_with(stream, inputs, outputs, options.checking_by_default())
     }
 
     fn planned(

@@ -14,11 +14,11 @@ use crate::{Result, Spec, Stream, Tensor, View, ViewMut, Workspace};
 #[must_use]
 pub struct RunOptions<'a> {
     workspace: Option<&'a mut Workspace>,
-    checks_indices: bool,
+    checks_indices: Option<bool>,
 }
 
 impl<'a> RunOptions<'a> {
-    /// A workspace that the run allocates for itself, and no check of indices.
+    /// A workspace that the run allocates for itself, and the usual check of indices.
     pub fn new() -> Self {
         Self::default()
     }
@@ -28,11 +28,16 @@ impl<'a> RunOptions<'a> {
         Self { workspace: Some(workspace), ..self }
     }
 
-    /// First refuses any index, target or length that is out of range, which waits for a GPU if the
-    /// layer has such inputs. Unchecked, they give unspecified values, but nothing outside the
-    /// operands is read or written.
-    pub fn check_indices(self) -> Self {
-        Self { checks_indices: true, ..self }
+    /// Whether to first refuse any index, target or length that is out of range. That waits for a
+    /// GPU if the layer has such inputs, so by default a [`Plan`] does it only on the CPU.
+    ///
+    /// Unchecked, they give unspecified values, but nothing outside the operands is read or written.
+    pub fn check_indices(self, checks: bool) -> Self {
+        Self { checks_indices: Some(checks), ..self }
+    }
+
+    pub(super) fn checking_by_default(self) -> Self {
+        Self { checks_indices: self.checks_indices.or(Some(true)), ..self }
     }
 }
 
@@ -97,7 +102,7 @@ impl Plan {
                 |arguments| step.lowered.problem.check_arguments(arguments),
             )?;
         }
-        if options.checks_indices {
+        if options.checks_indices.unwrap_or(self.device.is_host()) {
             // SAFETY: the operands and the workspace have just been checked.
             unsafe { self.check_indices(stream, &memory) }?;
         }

@@ -59,8 +59,8 @@ impl Model {
     }
 
     /// The device that it runs on.
-    pub fn device(&self) -> &Device {
-        &self.compiler.device
+    pub fn device(&self) -> Device {
+        self.compiler.device.clone()
     }
 
     /// What a run must be given.
@@ -98,7 +98,7 @@ impl Model {
         inputs: &[(&str, View<'a>)],
         seed: &'a mut [u64; 1],
     ) -> Result<(Plan, Vec<View<'a>>)> {
-        self.device().shared().check_reaches("the stream", Some(&stream.device))?;
+        self.compiler.device.shared().check_reaches("the stream", Some(&stream.device))?;
         let narrow = match self.compiler.options.precision {
             Precision::F16 => Some(DType::F16),
             Precision::Bf16 => Some(DType::Bf16),

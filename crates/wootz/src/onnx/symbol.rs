@@ -161,7 +161,7 @@ impl<'a> Symbol<'a> {
 
     /// This where `condition` holds, and else `other`.
     pub fn only_where(self, condition: Self, other: impl Operand<'a>) -> Result<Self> {
-        condition.with(Op::select(), &[self, other.beside(self)?])
+        condition.with(Op::where_(), &[self, other.beside(self)?])
     }
 
     pub fn cast(self, dtype: DType) -> Result<Self> {
@@ -173,8 +173,15 @@ impl<'a> Symbol<'a> {
         if self.dtype().is_float() { self.cast(self.dtype().promote(DType::F32)) } else { Ok(self) }
     }
 
+    /// It keeps the type, as ONNX's folds do, so integers wrap and have no mean.
     pub fn reduce(self, op: ReduceOp, axes: &[usize]) -> Result<Self> {
-        if axes.is_empty() { Ok(self) } else { self.apply(Op::reduce(op, axes)) }
+        match self.dtype() {
+            _ if axes.is_empty() => Ok(self),
+            dtype if op == ReduceOp::Mean && dtype.is_integral() => {
+                Err(crate::Error::Type(format!("a mean needs floating point, not {dtype}")))
+            }
+            dtype => self.apply(Op::reduce(op, &signed(axes)))?.cast(dtype),
+        }
     }
 
     pub fn reshape(self, shape: &[usize]) -> Result<Self> {
@@ -216,7 +223,7 @@ impl<'a> Symbol<'a> {
         if axes.iter().copied().eq(0..self.rank()) {
             Ok(self)
         } else {
-            self.apply(Op::permute(axes))
+            self.apply(Op::permute(&signed(axes)))
         }
     }
 
@@ -231,7 +238,7 @@ impl<'a> Symbol<'a> {
         if range.start == 0 && self.shape().get(axis) == Some(&range.end) {
             return Ok(self);
         }
-        self.apply(Op::slice(axis, range.start, range.len(), 1))
+        self.apply(Op::slice(axis as isize, range.start, range.len(), 1))
     }
 
     /// One index of an axis, without that axis.
@@ -241,7 +248,7 @@ impl<'a> Symbol<'a> {
 
     pub fn flipped(self, axis: usize) -> Result<Self> {
         let extent = self.shape()[axis];
-        self.apply(Op::slice(axis, extent.saturating_sub(1), extent, -1))
+        self.apply(Op::slice(axis as isize, extent.saturating_sub(1), extent, -1))
     }
 
     /// `indices` are `i32` or `i64`, and their axes take the place of `axis`.
@@ -264,4 +271,8 @@ pub fn concat<'a>(parts: &[Symbol<'a>], axis: usize) -> Result<Symbol<'a>> {
 /// Along a new axis.
 pub fn stack<'a>(parts: &[Symbol<'a>], axis: usize) -> Result<Symbol<'a>> {
     concat(&parts.iter().map(|part| part.unit(axis)).collect::<Result<Vec<_>>>()?, axis)
+}
+
+fn signed(axes: &[usize]) -> Vec<isize> {
+    axes.iter().map(|&axis| axis as isize).collect()
 }

@@ -67,7 +67,7 @@ impl Field for Path {
 
 spellings! { Kind:
     "tensor.einsum" => (Kind::Einsum) [],
-    "tensor.reduce" => (Kind::Reduce(fold)) [fold],
+    "tensor.reduce" => (Kind::Reduce(op)) [op],
     "tensor.elementwise" => (Kind::Elementwise(operators)) [operators],
 }
 

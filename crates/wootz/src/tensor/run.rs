@@ -24,7 +24,7 @@ const SCALE_NAMES: [&str; MAX_SCALES] = ["alpha", "beta", "gamma"];
 pub struct RunOptions<'a> {
     scales: [Option<Scalar>; MAX_SCALES],
     workspace: Option<&'a mut Workspace>,
-    progress: Option<&'a mut dyn FnMut(f64)>,
+    progress: Option<&'a mut (dyn FnMut(f64) + Send + Sync)>,
 }
 
 impl<'a> RunOptions<'a> {
@@ -59,7 +59,7 @@ impl<'a> RunOptions<'a> {
 
     /// Calls `report` after each step with the share of the operations queued so far, which ends
     /// at 1. To follow a GPU's real progress, synchronize the stream in it.
-    pub fn progress(self, report: &'a mut dyn FnMut(f64)) -> Self {
+    pub fn progress(self, report: &'a mut (dyn FnMut(f64) + Send + Sync)) -> Self {
         Self { progress: Some(report), ..self }
     }
 }

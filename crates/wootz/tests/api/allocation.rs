@@ -68,7 +68,7 @@ fn a_repeated_array_call_allocates_nothing() {
         Operation::argsort().axis(0),
         Operation::scan(wootz::ReduceOp::Sum).initial(1),
         Operation::top_k(5),
-        Operation::unique(),
+        Operation::unique_consecutive(),
         Operation::histogram(10, 0.0, 1e5),
     ] {
         let plan = operation.plan(&device, &[&x]).unwrap();
@@ -94,13 +94,15 @@ fn a_repeated_layer_allocates_nothing() {
     let device = Device::cpu_with(CpuOptions::new().threads(1)).unwrap();
     let stream = device.stream();
     let x = Array::filled(F32, &[8, 8, 8, 8], 1.0).upload(stream);
-    for (operation, count) in [
-        (Operation::convolution(), 2),
-        (Operation::attention().with_dropout(0.5).seed(1, 2), 3),
-        (Operation::group_norm(2, 1e-5), 1),
-        (Operation::cross_entropy(), 2),
+    let classes = Array::filled(wootz::DType::I64, &[8, 8, 8], 1.0).upload(stream);
+    let copies = |count| vec![x.view(); count];
+    for (operation, inputs) in [
+        (Operation::nll_loss(), vec![x.view(), classes.view()]),
+        (Operation::convolution(), copies(2)),
+        (Operation::attention().with_dropout(0.5).seed(1, 2), copies(3)),
+        (Operation::group_norm(2, 1e-5), copies(1)),
+        (Operation::cross_entropy(), copies(2)),
     ] {
-        let inputs = vec![x.view(); count];
         let plan = operation.plan(&device, &inputs).unwrap();
         let mut y = Tensor::zeros(stream, &plan.outputs()[0]).unwrap();
         let mut workspace = Workspace::new(stream, plan.workspace_size()).unwrap();

@@ -229,3 +229,22 @@ fn an_output_may_be_uninitialised_unless_it_is_read() {
     // SAFETY: the run succeeded, so it wrote every element.
     assert_eq!(memory.map(|element| unsafe { element.assume_init() }), [3, 4]);
 }
+
+#[test]
+fn a_tensor_is_read_in_row_major_order_whatever_its_strides() {
+    let (device, memory) = (wootz::Device::cpu().unwrap(), [0_i16, 1, 2, 3, 4, 5]);
+    let bytes: &[u8] = bytemuck::cast_slice(&memory);
+    for (shape, strides, expected) in [
+        (&[2, 3][..], &[1, 2][..], &[0, 2, 4, 1, 3, 5][..]),
+        (&[2, 1, 2], &[-4, isize::MIN, 1], &[4, 5, 0, 1]),
+        (&[2, 2], &[0, 5], &[0, 5, 0, 5]),
+    ] {
+        let spec = Spec::strided(wootz::DType::I16, Layout::new(shape, strides).unwrap());
+        let tensor = wootz::Tensor::from_bytes(device.stream(), bytes, &spec).unwrap();
+        let tensor = tensor.copy_to(device.stream()).unwrap();
+        assert_eq!(tensor.to_vec::<i16>().unwrap(), expected);
+        assert_eq!(tensor.to_bytes().unwrap(), bytemuck::cast_slice::<i16, u8>(expected));
+        assert_eq!(tensor.to_bytes_in_memory_order().unwrap(), bytes);
+        support::assert_refused(tensor.as_slice::<i16>(), "is not row-major");
+    }
+}

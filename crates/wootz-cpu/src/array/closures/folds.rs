@@ -15,6 +15,7 @@ use crate::hardware::LINE;
 
 /// How each sequence of a scan starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ScanKind<T> {
     /// Each result includes its own value.
     Inclusive,

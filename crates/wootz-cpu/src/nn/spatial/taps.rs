@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use num_integer::Integer;
 use wootz_core::nn::{Pool, PoolAxis, PoolKind, Resample, Sampling, Window};
-use wootz_core::{Error, Result};
+use wootz_core::{Result, out_of_memory};
 
 use super::Image;
 use crate::nn::wide::Float;
@@ -30,9 +30,7 @@ pub(super) struct Taps<T> {
 
 fn table<E>(length: usize, entry: impl FnMut(usize) -> E) -> Result<Vec<E>> {
     let (mut table, bytes) = (Vec::new(), length.saturating_mul(size_of::<E>()));
-    table
-        .try_reserve_exact(length)
-        .map_err(|_| Error::OutOfMemory { bytes, device: "cpu".into() })?;
+    table.try_reserve_exact(length).map_err(|_| out_of_memory(bytes, "cpu"))?;
     table.extend((0..length).map(entry));
     Ok(table)
 }

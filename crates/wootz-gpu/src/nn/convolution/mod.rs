@@ -13,7 +13,7 @@ mod sliding;
 mod tensors;
 
 use wootz_core::nn::Convolution;
-use wootz_core::{Error, Result};
+use wootz_core::{Error, Result, out_of_memory};
 
 use super::Recipe;
 use crate::plan;
@@ -62,5 +62,5 @@ pub(super) fn add_steps(recipe: &mut Recipe<'_>, options: &Convolution) -> Resul
 
 /// For an output that outgrows a grid.
 fn too_large(recipe: &Recipe<'_>) -> Error {
-    Error::OutOfMemory { bytes: recipe.problem.bytes(), device: "the GPU".into() }
+    out_of_memory(recipe.problem.bytes(), "the GPU")
 }

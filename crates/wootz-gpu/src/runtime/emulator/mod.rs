@@ -8,7 +8,10 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use libloading::Library;
-use wootz_core::{Buffer, DeviceInfo, Error, HostAllocation, Result, Stream, Transfer};
+use wootz_core::{
+    Buffer, DeviceInfo, Error, HostAllocation, Result, Stream, Transfer, compile_error,
+    driver_error, io_error,
+};
 
 use super::{Entry, Function, Runtime};
 use crate::KernelCache;
@@ -83,8 +86,7 @@ impl Emulator {
             target = Target { warp_size, half_matrix_rate: 0.0, f64_matrix_rate: 0.0, ..target };
         }
         // Beside the test program, so that `cargo clean` takes these too.
-        let program = std::env::current_exe()
-            .map_err(|source| Error::Io { path: "the program".into(), source })?;
+        let program = std::env::current_exe().map_err(|source| io_error("the program", source))?;
         let cache = KernelCache::in_folder(program.with_file_name("emulated-kernels"));
         Ok(Self { info: super::describe(&target, 0, "emulator".into()), target, options, cache })
     }
@@ -104,10 +106,7 @@ impl Emulator {
     fn open(&self, library: &[u8], entry: &Entry<'_>) -> Result<EmulatedKernel> {
         let Entry { name: entry, threads, shared_bytes, .. } = *entry;
         let (file, warp_size) = (scratch_file(".so", library)?, self.target.warp_size);
-        let unloadable = |error: libloading::Error| Error::Compile {
-            kernel: entry.into(),
-            log: format!("{error:?}"),
-        };
+        let unloadable = |error: libloading::Error| compile_error(entry, format!("{error:?}"));
         // SAFETY: the library is our own kernel, with no initialisers, and its symbols have these types.
         let (entry, parameter_bytes, library) = unsafe {
             let library = Library::new(&*file).map_err(unloadable)?;
@@ -126,20 +125,17 @@ fn scratch_file(suffix: &str, bytes: &[u8]) -> Result<tempfile::TempPath> {
         file.write_all(bytes)?;
         Ok(file.into_temp_path())
     };
-    write().map_err(|source| Error::Io { path: std::env::temp_dir(), source })
+    write().map_err(|source| io_error(std::env::temp_dir(), source))
 }
 
 fn compile(entry: &str, text: &str) -> Result<Vec<u8>> {
     let (source, library) = (scratch_file(".cpp", text.as_bytes())?, scratch_file(".so", &[])?);
     let run = Command::new("g++").args(FLAGS).arg(&source).arg("-o").arg(&library).output();
-    let run = run.map_err(|source| Error::Io { path: "g++".into(), source })?;
+    let run = run.map_err(|source| io_error("g++", source))?;
     if !run.status.success() {
-        return Err(Error::Compile {
-            kernel: entry.into(),
-            log: String::from_utf8_lossy(&run.stderr).into(),
-        });
+        return Err(compile_error(entry, String::from_utf8_lossy(&run.stderr)));
     }
-    std::fs::read(&library).map_err(|source| Error::Io { path: library.to_path_buf(), source })
+    std::fs::read(&library).map_err(|source| io_error(library.to_path_buf(), source))
 }
 
 impl Runtime for Emulator {
@@ -233,6 +229,6 @@ impl Function for EmulatedKernel {
     unsafe fn launch_with(&self, _: &Stream, blocks: usize, values: &[*const u8]) -> Result<()> {
         // SAFETY: the library is open, and the caller vouches for the values.
         unsafe { self.grid.run(blocks, values) }
-            .map_err(|reason| Error::Driver { call: "the emulator", reason })
+            .map_err(|reason| driver_error("the emulator", reason))
     }
 }

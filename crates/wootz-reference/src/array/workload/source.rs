@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use wootz_core::array::{ArrayProblem, Role};
-use wootz_core::{DType, Error, Result, Scalar};
+use wootz_core::{DType, Result, Scalar, out_of_memory};
 
 use super::{Cut, Spread, Task, Workload};
 use crate::array::Distribution;
@@ -60,9 +60,7 @@ impl Source {
         let count = shape.segments.unwrap_or(problem.row_count());
         let mut bounds = vec![0_usize];
         let bytes = count.saturating_mul(size_of::<usize>());
-        bounds
-            .try_reserve_exact(count)
-            .map_err(|_| Error::OutOfMemory { bytes, device: "cpu".into() })?;
+        bounds.try_reserve_exact(count).map_err(|_| out_of_memory(bytes, "cpu"))?;
         for index in 0..count {
             let random = hash(0, index) as usize;
             let len = match workload.cut {

@@ -32,7 +32,7 @@ impl Closures {
 
     /// In order, the values that pass `first`, those of the others that pass `second`, and the
     /// rest. Returns their numbers.
-    pub fn split<T: Pod + Send + Sync>(
+    pub fn partition3<T: Pod + Send + Sync>(
         &self,
         values: &[T],
         parts: [&mut [T]; 3],
@@ -43,16 +43,16 @@ impl Closures {
     }
 
     /// The first key of each run, and the number of runs.
-    pub fn unique<K: Pod + Send + Sync>(
+    pub fn unique_consecutive<K: Pod + Send + Sync>(
         &self,
         keys: &[K],
         first_keys: &mut [K],
         same: impl Fn(&K, &K) -> bool + Sync,
     ) -> Result<usize> {
-        self.encode_runs(keys, first_keys, &mut [], same)
+        self.run_length_encode(keys, first_keys, &mut [], same)
     }
 
-    /// As [`unique`](Self::unique), with each run's first value.
+    /// As [`unique_consecutive`](Self::unique_consecutive), with each run's first value.
     pub fn unique_by_key<K: Pod + Send + Sync, T: Pod + Send + Sync>(
         &self,
         keys: &[K],
@@ -64,8 +64,8 @@ impl Closures {
         self.0.runs(keys, values, first_keys, first_values, &mut [], same)
     }
 
-    /// As [`unique`](Self::unique), with each run's length.
-    pub fn encode_runs<K: Pod + Send + Sync>(
+    /// As [`unique_consecutive`](Self::unique_consecutive), with each run's length.
+    pub fn run_length_encode<K: Pod + Send + Sync>(
         &self,
         keys: &[K],
         first_keys: &mut [K],

@@ -39,11 +39,12 @@ struct CNode {
 
 #[repr(C)]
 pub struct CGraph {
+    struct_size: usize,
     device: *const c_char,
     architecture: *const c_char,
     knobs: *const *const c_char,
-    tensors: List<CTensor>,
-    nodes: List<CNode>,
+    tensors: List<*const CTensor>,
+    nodes: List<*const CNode>,
     inputs: List<usize>,
     outputs: List<usize>,
 }
@@ -66,11 +67,12 @@ pub type Release = unsafe extern "C" fn(*mut c_void);
 
 #[repr(C)]
 pub struct CEngine {
+    pub struct_size: usize,
     pub name: *const c_char,
     pub rank: i32,
     pub can_be_recorded: i32,
     pub knob_count: usize,
-    pub knobs: *const CKnob,
+    pub knobs: *const *const CKnob,
     pub choose: Option<Choose>,
     pub compile: Option<Compile>,
     pub run: Option<Run>,
@@ -115,6 +117,10 @@ fn list<T>(items: &[T]) -> List<T> {
     List { count: items.len(), first: items.as_ptr() }
 }
 
+fn pointers<T>(items: &[T]) -> Vec<*const T> {
+    items.iter().map(std::ptr::from_ref).collect()
+}
+
 impl Part {
     pub fn describe<T>(
         &self,
@@ -156,7 +162,9 @@ impl Part {
             });
         }
         let knobs = Vec::from_iter(knobs.iter().map(|value| memory.text(value)));
+        let (tensors, nodes) = (pointers(&tensors), pointers(&nodes));
         Ok(call(&CGraph {
+            struct_size: size_of::<CGraph>(),
             device: memory.text(&device.to_string()),
             architecture: memory.text(&device.architecture),
             knobs: knobs.as_ptr(),

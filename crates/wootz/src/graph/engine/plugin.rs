@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use libloading::Library;
-use wootz_core::{Arguments, DeviceInfo, Executable};
+use wootz_core::{Arguments, DeviceInfo, Executable, plugin_error};
 
 use super::abi::{self, CEngine, CKnob, Part, text};
 use super::{Engine, Knob, KnobKind};
@@ -39,7 +39,7 @@ pub(super) fn load_folder(folder: &Path) -> Result<Vec<Engine>> {
             .is_some_and(|end| end.eq_ignore_ascii_case(std::env::consts::DLL_EXTENSION))
     });
     paths.sort();
-    let load = |path: PathBuf| load(&path).map_err(|reason| Error::Plugin { path, reason });
+    let load = |path: PathBuf| load(&path).map_err(|reason| plugin_error(path, reason));
     Ok(paths.into_iter().map(load).collect::<Result<Vec<_>>>()?.concat())
 }
 
@@ -65,8 +65,9 @@ fn load(path: &Path) -> Result<Vec<Engine>, String> {
         let engine_at =
             library.get::<unsafe extern "C" fn(usize) -> *const CEngine>("wootz_plugin_engine_at");
         let engine_at = engine_at.map_err(|_| "it has no function wootz_plugin_engine_at")?;
-        let listed =
-            Vec::from_iter((0..=LONGEST_LIST).map_while(|index| engine_at(index).as_ref()));
+        let listed = Vec::from_iter(
+            (0..=LONGEST_LIST).map(|index| engine_at(index)).take_while(|one| !one.is_null()),
+        );
         if !(1..=LONGEST_LIST).contains(&listed.len()) {
             return Err("its list of engines is empty, or has no end".into());
         }
@@ -75,10 +76,19 @@ fn load(path: &Path) -> Result<Vec<Engine>, String> {
 }
 
 /// # Safety
-/// Its pointers are null, or as the header says.
-unsafe fn engine(listed: &CEngine, path: &Path, library: &Arc<Library>) -> Result<Engine, String> {
+/// `listed` has as many bytes as it says, and its pointers are null or as the header says.
+unsafe fn engine(
+    listed: *const CEngine,
+    path: &Path,
+    library: &Arc<Library>,
+) -> Result<Engine, String> {
     // SAFETY: the caller vouches for the pointers, and null ones are not read.
     unsafe {
+        let (size, least) = ((*listed).struct_size, size_of::<CEngine>());
+        if size < least {
+            return Err(format!("an engine's struct_size is {size}, but must be at least {least}"));
+        }
+        let listed = &*listed;
         let name =
             text(listed.name).filter(|name| !name.is_empty()).ok_or("an engine has no name")?;
         let &CEngine {
@@ -94,8 +104,9 @@ unsafe fn engine(listed: &CEngine, path: &Path, library: &Arc<Library>) -> Resul
             ));
         };
         let knob = |at: usize| {
-            let &CKnob { name, help, default_value, kind, least, most } =
-                (!listed.knobs.is_null() && at < LONGEST_LIST).then(|| &*listed.knobs.add(at))?;
+            let &CKnob { name, help, default_value, kind, least, most } = (!listed.knobs.is_null()
+                && at < LONGEST_LIST)
+                .then(|| (*listed.knobs.add(at)).as_ref())??;
             let kind = *[KnobKind::Integer, KnobKind::Real, KnobKind::Text]
                 .get(usize::try_from(kind).ok()?)?;
             let knob = Knob {
@@ -128,10 +139,7 @@ unsafe fn engine(listed: &CEngine, path: &Path, library: &Arc<Library>) -> Resul
 
 impl Plugin {
     pub fn failure(&self, reason: impl std::fmt::Display) -> Error {
-        Error::Plugin {
-            path: self.path.clone(),
-            reason: format!("the engine {:?} {reason}", self.name),
-        }
+        plugin_error(self.path.clone(), format!("the engine {:?} {reason}", self.name))
     }
 
     /// # Safety

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::{Map, Value as Json, json};
-use wootz_core::invalid;
+use wootz_core::{ACTIVATIONS, invalid};
 
 use crate::nn::Activation;
 use crate::{BinaryOp, Complex, DType, Error, Precision, ReduceOp, Result, Scalar, UnaryOp};
@@ -204,7 +204,7 @@ impl Field for Activation {
     fn read(json: Json) -> Result<Self> {
         let parts = json.as_array().map_or(std::slice::from_ref(&json), Vec::as_slice);
         let found = parts.split_first().and_then(|(name, parameters)| {
-            let function = Self::ALL.iter().find(|function| name == function.name())?;
+            let function = ACTIVATIONS.iter().find(|function| name == function.name())?;
             function.with_parameters(&Vec::read(parameters.into()).ok()?)
         });
         found.ok_or_else(|| unexpected(&json, "an activation with its parameters"))

@@ -220,9 +220,10 @@ impl Reader {
             "" | "CROSS_CORRELATION" => {}
             "CONVOLUTION" => {
                 for (axis, &extent) in taps.iter().enumerate().skip(2) {
-                    w = self
-                        .graph
-                        .apply(Op::slice(axis, extent.saturating_sub(1), extent, -1), &[w])?;
+                    w = self.graph.apply(
+                        Op::slice(axis as isize, extent.saturating_sub(1), extent, -1),
+                        &[w],
+                    )?;
                 }
             }
             other => return Err(invalid!("unknown conv_mode {other:?}")),
@@ -279,7 +280,7 @@ impl Reader {
                 graph.apply(if mode == "logical_and" { Min } else { Max }, &pair)
             }
             ("binary_select", &[a, b, mask]) => {
-                truth(graph, mask).and_then(|mask| graph.apply(Op::select(), &[mask, a, b]))
+                truth(graph, mask).and_then(|mask| graph.apply(Op::where_(), &[mask, a, b]))
             }
             ("gen_index", &[x]) => {
                 let (axis, shape): (usize, _) =

@@ -15,8 +15,8 @@ spellings! { Kind:
     "broadcast" => (Kind::View(Broadcast(shape))) [shape],
     "bitcast" => (Kind::View(Bitcast(dtype))) [dtype],
     "cast" => (Kind::Cast(dtype)) [dtype],
-    "select" => (Kind::Select) [],
-    "reduce" => (Kind::Reduce(fold, axes)) [fold, axes],
+    "where" => (Kind::Where) [],
+    "reduce" => (Kind::Reduce(op, axes)) [op, axes],
 }
 
 impl crate::graph::Op {

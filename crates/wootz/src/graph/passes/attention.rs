@@ -99,7 +99,7 @@ fn softmax_input(matcher: &Matcher<'_>, mut weights: Value) -> Option<Value> {
         let node =
             matcher.graph.producer(weights).filter(|_| matcher.has_readers(weights, readers))?;
         (weights, readers) = match (&node.kind, &node.inputs[..]) {
-            (Kind::Select, &[condition, zero, inner])
+            (Kind::Where, &[condition, zero, inner])
                 if matcher.number(zero) == Some(0.0)
                     && matcher.binary(condition, BinaryOp::NotEqual) == Some([inner; 2]) =>
             {
@@ -154,10 +154,10 @@ fn scores(matcher: &Matcher<'_>, value: Value, depth: usize) -> Option<Scores> {
     };
     let hides = |value| matcher.number(value).is_some_and(|number| number < HIDING);
     match (&node.kind, &node.inputs[..]) {
-        (Kind::Select, &[condition, x, low]) if hides(low) => {
+        (Kind::Where, &[condition, x, low]) if hides(low) => {
             masked(x, low, Some((condition, false)))
         }
-        (Kind::Select, &[condition, low, x]) if hides(low) => {
+        (Kind::Where, &[condition, low, x]) if hides(low) => {
             masked(x, low, Some((condition, true)))
         }
         _ => matcher.either(value, BinaryOp::Add).find_map(|[x, addend]| masked(x, addend, None)),
@@ -172,13 +172,13 @@ fn sum(matcher: &mut Matcher<'_>, masks: &[Mask], whole: &[usize]) -> Option<Val
         if let Some((condition, hidden)) = *only {
             let zero = matcher.graph.scalar(0, dtype).ok()?;
             addend = matcher.add(
-                Op::select(),
+                Op::where_(),
                 &if hidden { [condition, addend, zero] } else { [condition, zero, addend] },
             )?;
             // It replaces what earlier masks have added.
             if let Some(earlier) = total {
                 total = Some(matcher.add(
-                    Op::select(),
+                    Op::where_(),
                     &if hidden { [condition, zero, earlier] } else { [condition, earlier, zero] },
                 )?);
             }
@@ -207,7 +207,7 @@ fn shared_heads(matcher: &Matcher<'_>, mut value: Value) -> Option<Value> {
     };
     if let Some((Rearrangement::Permute(outer), between)) = view(value) {
         let (Rearrangement::Permute(inner), source) = view(between)? else { return None };
-        value = outer.iter().map(|&axis| inner[axis]).eq(0..4).then_some(source)?;
+        value = outer.iter().map(|&axis| inner[axis as usize]).eq(0..4).then_some(source)?;
     }
     let (Rearrangement::Reshape(_), repeated) = view(value)? else { return None };
     let (Rearrangement::Broadcast(_), single) = view(repeated)? else { return None };

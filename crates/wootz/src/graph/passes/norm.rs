@@ -47,7 +47,7 @@ pub(super) fn recognise(matcher: &mut Matcher<'_>, root: Value) -> Option<Value>
 fn mean(matcher: &Matcher<'_>, value: Value) -> Option<(Value, usize)> {
     let node = matcher.graph.producer(value)?;
     let Kind::Reduce(ReduceOp::Mean, axes) = &node.kind else { return None };
-    (axes.first()? + axes.len() == matcher.graph.shape(value).len())
+    (*axes.first()? as usize + axes.len() == matcher.graph.shape(value).len())
         .then(|| (node.inputs[0], axes.len()))
 }
 

@@ -109,9 +109,7 @@ fn narrowed(
     }
     let takes_any_floats = match (&node.kind, node.kind.layer()) {
         (Kind::View(Rearrangement::Bitcast(_)), _) => false,
-        (Kind::View(_) | Kind::Unary(_) | Kind::Binary(_) | Kind::Select | Kind::Cast(_), _) => {
-            true
-        }
+        (Kind::View(_) | Kind::Unary(_) | Kind::Binary(_) | Kind::Where | Kind::Cast(_), _) => true,
         (_, Some((Layer::Norm { .. }, options))) => {
             options.momentum.is_none() && !(1..inputs.len()).any(|at| is_narrowed(graph, at))
         }
@@ -139,7 +137,7 @@ fn narrowed(
     }
     let mut outputs = graph.apply_all(node.kind.clone(), &inputs)?;
     // A wide operand has widened the result, or has been promoted with another type than it was.
-    if let Kind::Binary(_) | Kind::Select = node.kind {
+    if let Kind::Binary(_) | Kind::Where = node.kind {
         let is_bulk =
             |at: usize| is_narrowed(graph, at) && graph.len(inputs[at]) == graph.len(output);
         let follows = graph.dtype(output) == DType::F32 && (0..inputs.len()).any(is_bulk);

@@ -22,6 +22,5 @@ pub(super) fn recognise(matcher: &mut Matcher<'_>, root: Value) -> Option<Value>
     if lead != if is_log { lowered } else { weights } || folded(top, ReduceOp::Max)? != (x, axis) {
         return None;
     }
-    matcher
-        .add(if is_log { Operation::log_softmax } else { Operation::softmax }(axis as isize), &[x])
+    matcher.add(if is_log { Operation::log_softmax } else { Operation::softmax }(axis), &[x])
 }

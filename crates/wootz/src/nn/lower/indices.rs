@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use wootz_core::invalid;
 use wootz_core::nn::Primitive;
 use wootz_core::nn::Role::{DW, DY, Indices, W, Y};
+use wootz_core::{invalid, out_of_memory};
 
 use super::Lowering;
 use crate::steps::Slot;
@@ -16,6 +16,8 @@ pub(crate) struct IndexCheck {
     count: usize,
     range: Range<i64>,
     exception: Exception,
+    /// Only such values are kept, so that other checks on the host allocate nothing.
+    bounds_the_next: bool,
 }
 
 /// Which values need not be in range.
@@ -33,22 +35,25 @@ impl IndexCheck {
         self.count * size_of::<i64>()
     }
 
-    /// Waits for the values. They then replace `previous`, those of the check before this one.
+    /// Waits for the values. `previous` carries lengths from one check to the next.
     ///
     /// # Safety
-    /// They lie packed at `from`, as `i64`, on the device of `stream`.
+    /// They lie packed and aligned at `from`, as `i64`, on the device of `stream`.
     pub unsafe fn judge(
         &self,
         stream: &Stream,
         from: *const u8,
         previous: &mut Vec<i64>,
     ) -> Result<()> {
-        let (mut values, bytes) = (Vec::<i64>::new(), self.bytes());
-        let full = |_| Error::OutOfMemory { bytes, device: "cpu".into() };
-        values.try_reserve_exact(self.count).map_err(full)?;
-        values.resize(self.count, 0);
-        // SAFETY: the caller vouches for the source.
-        unsafe { stream.download(from, bytemuck::cast_slice_mut(&mut values)) }?;
+        let downloaded;
+        let values = if stream.device.is_host() && self.count > 0 {
+            // SAFETY: the caller vouches for the values, and the host's work on them is done.
+            unsafe { std::slice::from_raw_parts(from.cast::<i64>(), self.count) }
+        } else {
+            // SAFETY: the caller vouches for the values.
+            downloaded = unsafe { self.download(stream, from) }?;
+            &downloaded[..]
+        };
         let is_exempt = |at: usize| match self.exception {
             Exception::None => false,
             Exception::Value(ignored) => values[at] == ignored,
@@ -63,8 +68,21 @@ impl IndexCheck {
                 values[at]
             ));
         }
-        *previous = values;
+        if self.bounds_the_next {
+            *previous = values.into();
+        }
         Ok(())
+    }
+
+    /// # Safety
+    /// As for [`Self::judge`].
+    unsafe fn download(&self, stream: &Stream, from: *const u8) -> Result<Vec<i64>> {
+        let mut values = Vec::new();
+        values.try_reserve_exact(self.count).map_err(|_| out_of_memory(self.bytes(), "cpu"))?;
+        values.resize(self.count, 0);
+        // SAFETY: the caller vouches for the source.
+        unsafe { stream.download(from, bytemuck::cast_slice_mut(&mut values)) }?;
+        Ok(values)
     }
 }
 
@@ -84,7 +102,12 @@ impl Lowering<'_> {
         self.steps.copy(slot, &packed)?;
         let copy = self.steps.list.pop().expect("a copy is one step");
         let (count, range) = (slot.layout.len(), 0..limit as i64);
-        self.checks.push((IndexCheck { name, count, range, exception }, copy));
+        if let (Exception::PastLengths(_), Some((lengths, _))) = (exception, self.checks.last_mut())
+        {
+            lengths.bounds_the_next = true;
+        }
+        self.checks
+            .push((IndexCheck { name, count, range, exception, bounds_the_next: false }, copy));
         Ok(())
     }
 

@@ -21,12 +21,12 @@ struct Piece {
     is_reversed: bool,
 }
 
-/// The pieces before, of and after an axis of `len` inputs, less what is cropped. Zeros have none.
+/// The pieces before, of and after an axis of `len` inputs, less what is cropped. Constants have none.
 fn pieces(mode: PadMode, len: usize, [before, after]: [isize; 2]) -> Result<Vec<Piece>> {
     let (n, b, a) = (len as i128, before as i128, after as i128);
     let (first, end) = if mode == PadMode::Circular { ((-b).max(0), n + a.min(0)) } else { (0, n) };
     let (most, step, starts) = match mode {
-        PadMode::Zeros => (i128::MAX, 0, None),
+        PadMode::Constant => (i128::MAX, 0, None),
         PadMode::Reflect => (n - 1, -1, Some([b, n - 2])),
         PadMode::Replicate => (if n > 0 { i128::MAX } else { 0 }, 0, Some([0, n - 1])),
         PadMode::Circular => (end - first, 1, Some([end - b, first])),
@@ -113,7 +113,7 @@ impl Lowering<'_> {
         let first = x.rank().checked_sub(padding.len()).ok_or_else(|| {
             invalid!("an input of shape {:?} has no {} axes to pad", x.shape(), padding.len())
         })?;
-        if mode != PadMode::Zeros
+        if mode != PadMode::Constant
             && padding.iter().filter(|&&amounts| amounts != [0, 0]).count() > MOST_PADDED_AXES
         {
             return Err(invalid!("{mode:?} padding takes at most {MOST_PADDED_AXES} axes"));
@@ -129,7 +129,7 @@ impl Lowering<'_> {
         }
         if !self.is_gradient() {
             let y = self.output(x.dtype, &shape, Some(&x))?;
-            if mode == PadMode::Zeros {
+            if mode == PadMode::Constant {
                 self.fill_outside(&y, &axes, self.options.fill.get())?;
             }
             return blocks(&x, &y, &axes)?

@@ -151,7 +151,7 @@ impl Lowering<'_> {
         let (mut shape, mut ratios) = (leading.to_vec(), Vec::new());
         let sampling = match interpolation {
             Interpolation::Floor => Sampling::Floor,
-            Interpolation::Nearest => Sampling::Nearest,
+            Interpolation::NearestExact => Sampling::Nearest,
             Interpolation::Linear => Sampling::LinearCentres,
             Interpolation::LinearCorners => Sampling::LinearCorners,
         };

@@ -119,7 +119,7 @@ pub fn slice<'a>(c: &Call<'a>) -> Result<Symbol<'a>> {
         );
         x = match length {
             _ if step == 1 || length <= 1 => x.slice(axis, start..start + length),
-            _ => x.apply(Op::slice(axis, start, length, step as isize)),
+            _ => x.apply(Op::slice(axis as isize, start, length, step as isize)),
         }?;
     }
     Ok(x)
@@ -213,7 +213,7 @@ pub fn padded<'a>(x: Symbol<'a>, padding: &[[isize; 2]], value: f64) -> Result<S
     if padding.iter().all(|&sides| sides == [0; 2]) {
         Ok(x)
     } else {
-        x.apply(Operation::pad(padding, PadMode::Zeros).fill(value))
+        x.apply(Operation::pad(padding, PadMode::Constant).fill(value))
     }
 }
 

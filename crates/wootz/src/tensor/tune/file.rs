@@ -9,9 +9,9 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use wootz_core::tensor::{Label, Operand, TensorProblem};
-use wootz_core::{DeviceInfo, Executable, environment, invalid};
+use wootz_core::{DeviceInfo, Executable, environment, invalid, io_error};
 
-use crate::{Error, Result};
+use crate::Result;
 
 /// Every line starts with this and the version of its format. Other versions' are passed over.
 const MARK: &str = "wootz-tuning-";
@@ -95,7 +95,7 @@ impl TuningFile {
     pub fn named(path: PathBuf) -> Result<Self> {
         match read(&path) {
             Ok(text) => Ok(Self { path, text, named: true }),
-            Err(source) => Err(Error::Io { path, source }),
+            Err(source) => Err(io_error(path, source)),
         }
     }
 
@@ -139,7 +139,7 @@ impl TuningFile {
         self.text.push_str(&line);
         match append(&self.path, &line) {
             Err(source) if self.named && !is_read_only(&source) => {
-                return Err(Error::Io { path: self.path.clone(), source });
+                return Err(io_error(self.path.clone(), source));
             }
             Err(error) => tracing::warn!("{} keeps no new winner: {error}", self.path.display()),
             Ok(()) => {}

@@ -92,9 +92,9 @@ fn selections_are_cut_to_their_count(rig: &Rig) {
 
 fn runs_are_encoded_and_decoded(rig: &Rig) {
     let (keys, values) = (rig.vector(&[7, 7, 2, 7, 7, 7]), rig.vector(&[1, 2, 3, 4, 5, 6]));
-    let [firsts, lengths, _] = rig.compute(Operation::encode_runs(), &[&keys]);
+    let [firsts, lengths, _] = rig.compute(Operation::run_length_encode(), &[&keys]);
     assert_holds(&lengths, &[2_i64, 1, 3]);
-    let [decoded, _] = rig.compute(Operation::decode_runs(), &[&firsts, &lengths]);
+    let [decoded, _] = rig.compute(Operation::run_length_decode(), &[&firsts, &lengths]);
     assert_holds(&decoded, &[7, 7, 2, 7, 7, 7]);
     let [begins, lengths, _] = rig.compute(Operation::repeated_runs(), &[&keys]);
     assert_holds(&begins, &[0_i64, 3]);

@@ -49,14 +49,14 @@ fn selections_count_their_results() -> wootz::Result<()> {
     assert_eq!((cpu.partition(&values, &keys, &mut out, |&key| key > 0)?, out), (1, [3, 4, 2, 1]));
     let (mut low, mut high) = ([0], [0]);
     assert_eq!(
-        cpu.split(&values, [&mut low, &mut out, &mut high], |&x| x < 2, |&x| x < 4)?,
+        cpu.partition3(&values, [&mut low, &mut out, &mut high], |&x| x < 2, |&x| x < 4)?,
         [1, 2, 1]
     );
     assert_eq!((low, out, high), ([1], [2, 3, 2, 1], [4]));
     let (mut firsts, mut lengths) = ([0; 3], [0; 3]);
-    assert_eq!(cpu.unique(&values, &mut firsts, |a, b| a / 2 == b / 2)?, 3);
+    assert_eq!(cpu.unique_consecutive(&values, &mut firsts, |a, b| a / 2 == b / 2)?, 3);
     assert_eq!(firsts, [1, 2, 4]);
-    cpu.encode_runs(&keys, &mut [], &mut lengths, i32::eq)?;
+    cpu.run_length_encode(&keys, &mut [], &mut lengths, i32::eq)?;
     cpu.unique_by_key(&keys, &values, &mut firsts, &mut out, i32::eq)?;
     assert_eq!((firsts, out, lengths), ([0, 9, 0], [1, 3, 4, 1], [2, 1, 1]));
     Ok(())

@@ -15,7 +15,7 @@ fn expressions_fold_compare_and_choose(rig: &Rig) {
     let x = rig.vector(&[3, -1, 0, -4, 2]);
     let [held] = rig.compute(Operation::scan(Fold::cpp("b > 0 ? b : a")), &[&x]);
     assert_holds(&held, &[3, 3, 3, 3, 2]);
-    let [low, zero, high, _] = rig.compute(Operation::split("x < 0", "x == 0"), &[&x]);
+    let [low, zero, high, _] = rig.compute(Operation::partition3("x < 0", "x == 0"), &[&x]);
     assert_holds(&low, &[-1, -4]);
     assert_holds(&zero, &[0]);
     assert_holds(&high, &[3, 2]);

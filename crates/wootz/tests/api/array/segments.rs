@@ -20,7 +20,7 @@ fn items_in_no_segment_pass_through(rig: &Rig) {
     let [sums] = rig.compute(scan.clone(), &inputs);
     assert_holds(&sums, &[9_i64, 3, 4, 8, 6, 11, 0]);
     let mut given = rig.vector(&[-1_i64; 7]);
-    rig.attempt_into(scan.trust_segments(), &inputs, [&mut given]).unwrap();
+    rig.attempt_into(scan.trust_offsets(), &inputs, [&mut given]).unwrap();
     assert_holds(&given, &[-1_i64, 3, 4, -1, 6, 11, -1]);
     let [least] = rig.compute(Operation::reduce(Min).segments(BeginsAndEnds), &inputs);
     assert_holds(&least, &[1, i32::MAX, 5]);

@@ -17,6 +17,7 @@ fn variety() -> Bench {
     let mut b = Bench::new(F32);
     let (image, row) =
         (b.given(Array::counting(F32, &[1, 2, 4, 4])), b.given(Array::counting(F32, &[4])));
+    let condition = b.given(Array::filled(DType::Bool, &[4], 1.0));
     let (classes, taps) = (
         b.given(Array::filled(I64, &[1, 4, 4], 1.0)),
         b.known(&Array::counting(F32, &[2, 1, 2, 2])),
@@ -58,7 +59,7 @@ fn variety() -> Bench {
         ),
         (array::Operation::argsort().descending().with_found().into(), vec![row]),
         (array::Operation::histogram(3, 0.0, 4.5).closed().into(), vec![row]),
-        (array::Operation::unique().capacity(2).into(), vec![row]),
+        (array::Operation::unique_consecutive().capacity(2).into(), vec![row]),
         (array::Operation::adjacent_difference(array::Side::Right).into(), vec![row]),
         (Operation::einsum("nchw,w->hn").map_input(1, UnaryOp::Neg).into(), vec![image, row]),
         (
@@ -74,6 +75,11 @@ fn variety() -> Bench {
         (Op::bitcast(DType::U32), vec![row]),
         (BinaryOp::Pow.into(), vec![row, row]),
         (BinaryOp::Mul.into(), vec![complex, weight]),
+        (Layer::adaptive_max_pool(&[2]).into(), vec![image]),
+        (Layer::channel_shuffle(2).into(), vec![image]),
+        (Layer::resample(&[3], Interpolation::NearestExact).into(), vec![image]),
+        (Layer::pad(&[[1, 0]], PadMode::Constant).fill(2.0).into(), vec![row]),
+        (Op::where_(), vec![condition, row, weight]),
     ];
     for (op, inputs) in nodes {
         b.graph.apply_all(op, &inputs).unwrap().into_iter().for_each(|y| b.output(y));
@@ -104,6 +110,68 @@ fn the_first_version_of_the_format_opens_and_is_written_again() {
 }
 
 #[test]
+fn an_array_operation_is_spelled_as_its_constructor_and_options() {
+    use array::{Fold, Operation as A, Side};
+    const ROW: usize = 0;
+    const INDICES: usize = 1;
+    const PAIRS: usize = 2;
+    let sum = ReduceOp::Sum;
+    #[rustfmt::skip]
+    let cases: Vec<(A, &str, &str, &[usize])> = vec![
+        (A::reduce(sum).initial(2), "reduce", r#"{"initial":2,"op":"sum"}"#, &[ROW]),
+        (A::reduce(Fold::cpp("b")).item_axes(1).initial_item([1, 2]), "reduce", r#"{"initial_item":[1,2],"item_axes":1,"op":{"cpp":"b"}}"#, &[PAIRS]),
+        (A::argmin(), "argmin", "{}", &[ROW]),
+        (A::argmax().with_found(), "argmax", r#"{"with_found":true}"#, &[ROW]),
+        (A::scan(sum), "scan", r#"{"op":"sum"}"#, &[ROW]),
+        (A::scan_by_key(sum).same_key("a < b"), "scan_by_key", r#"{"op":"sum","same_key":"a < b"}"#, &[ROW, ROW]),
+        (A::reduce_by_key(sum), "reduce_by_key", r#"{"op":"sum"}"#, &[ROW, ROW]),
+        (A::sort().bits(1..9), "sort", r#"{"bits":[1,9]}"#, &[ROW]),
+        (A::sort_by_key().comparator("a > b"), "sort_by_key", r#"{"comparator":"a > b"}"#, &[ROW, ROW]),
+        (A::argsort(), "argsort", "{}", &[ROW]),
+        (A::top_k(2), "top_k", r#"{"k":2}"#, &[ROW]),
+        (A::bottom_k(2), "bottom_k", r#"{"k":2}"#, &[ROW]),
+        (A::merge().descending(), "merge", r#"{"descending":true}"#, &[ROW, ROW]),
+        (A::merge_by_key(), "merge_by_key", "{}", &[ROW; 4]),
+        (A::search(Side::Right), "search", r#"{"side":"right"}"#, &[ROW, ROW]),
+        (A::select().flag_test("x > 1"), "select", r#"{"flag_test":"x > 1"}"#, &[ROW, INDICES]),
+        (A::select_if("x"), "select_if", r#"{"test":"x"}"#, &[ROW]),
+        (A::partition(), "partition", "{}", &[ROW, INDICES]),
+        (A::partition_if("x"), "partition_if", r#"{"test":"x"}"#, &[ROW]),
+        (A::partition3("x", "!x"), "partition3", r#"{"first":"x","second":"!x"}"#, &[ROW]),
+        (A::unique_consecutive(), "unique_consecutive", "{}", &[ROW]),
+        (A::unique_by_key(), "unique_by_key", "{}", &[ROW, ROW]),
+        (A::run_length_encode(), "run_length_encode", "{}", &[ROW]),
+        (A::repeated_runs(), "repeated_runs", "{}", &[ROW]),
+        (A::run_length_decode().capacity(9), "run_length_decode", r#"{"capacity":9}"#, &[ROW, INDICES]),
+        (A::histogram(3, 0.0, 1.0), "histogram", r#"{"bins":3,"high":1.0,"low":0.0}"#, &[ROW]),
+        (A::histogram(3, 0.0, 1.0).axis(0).channel_bounds(&[[0.0, 1.0], [2.0, 3.0]]), "histogram", r#"{"axis":0,"bins":3,"channel_bounds":[[0.0,1.0],[2.0,3.0]]}"#, &[PAIRS]),
+        (A::histogram_with_edges(), "histogram_with_edges", "{}", &[ROW, ROW]),
+        (A::adjacent_difference(Side::Left), "adjacent_difference", r#"{"side":"left"}"#, &[ROW]),
+        (A::adjacent_difference_with(Side::Left, "a"), "adjacent_difference_with", r#"{"operator":"a","side":"left"}"#, &[ROW]),
+        (A::copy_ranges(), "copy_ranges", "{}", &[ROW, INDICES, INDICES, INDICES]),
+        (A::transform("-a"), "transform", r#"{"expression":"-a"}"#, &[ROW]),
+        (A::for_each("x = a;"), "for_each", r#"{"statements":"x = a;"}"#, &[ROW]),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("graph.json");
+    for (operation, name, attributes, inputs) in cases {
+        let (op, name) = (Op::from(operation), format!("array.{name}"));
+        assert_eq!(format!("{:?}", Op::parse(&name, attributes).unwrap()), format!("{op:?}"));
+        let mut b = Bench::new(F32);
+        let values = [b.input(&[4]), b.given(Array::filled(I64, &[4], 1.0)), b.input(&[4, 2])];
+        let inputs = Vec::from_iter(inputs.iter().map(|&at| values[at]));
+        b.graph.apply_all(op, &inputs).unwrap().into_iter().for_each(|y| b.output(y));
+        b.graph.save(&path).unwrap();
+        let text = std::fs::read_to_string(&path).unwrap();
+        let start = match attributes {
+            "{}" => "{\"inputs\"".into(),
+            _ => format!("{{\"attributes\":{attributes},"),
+        };
+        assert!(text.contains(&start) && text.contains(&format!("\"op\":\"{name}\"")), "{text}");
+    }
+}
+
+#[test]
 fn a_file_may_be_edited_but_not_be_wrong() {
     let folder = tempfile::tempdir().unwrap();
     let (path, weights) =
@@ -123,6 +191,7 @@ fn a_file_may_be_edited_but_not_be_wrong() {
         ("wootz graph", "other", "neither wootz nor hipDNN"),
         ("\"groups\"", "\"group\"", "\"0\" in \"nodes\": the key \"group\" is unknown"),
         ("\"stride\":[2,1]", "\"stride\":[2,-1]", "\"stride\": -1 is not a count"),
+        ("\"probability\"", "\"dropout\"", "\"probability\" is missing"),
         ("nn.pad", "nn.pod", "unknown operation \"nn.pod\""),
         ("\"inputs\":[1,1]", "\"inputs\":[1,30]", "tensor 30 is not defined before it is read"),
         ("\"shape\":[2,1,2,2]", "\"shape\":[2,1,4,1]", "the weights have it as F32 [2, 1, 2, 2]"),

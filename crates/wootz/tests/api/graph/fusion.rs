@@ -150,7 +150,7 @@ fn attention_is_recognised_with_each_kind_of_mask(rig: &Rig) {
             let (bias, low) = (b.weights(&[4, 5, 7]), b.number(f64::NEG_INFINITY));
             let scores = b.apply(Add, &[scores, bias]);
             let scores = b.with(Mul, scores, 2.0);
-            b.apply(Op::select(), &[is_seen, scores, low])
+            b.apply(Op::where_(), &[is_seen, scores, low])
         },
     ];
     for hide in masks {
@@ -184,7 +184,7 @@ fn fusion_keeps_what_a_store_would_do(rig: &Rig) {
         b.output(y);
     }
     let (is_zero, nan) = (b.with(Equal, x, 0.0), b.number(f64::NAN));
-    let y = b.apply(Op::select(), &[is_zero, x, nan]);
+    let y = b.apply(Op::where_(), &[is_zero, x, nan]);
     let y = b.apply(Rcp, &[y]);
     b.output(y);
     let outputs = Vec::from_iter(b.run(rig, &Options::new()).1.iter().map(Array::reals));
@@ -195,7 +195,7 @@ fn fusion_keeps_what_a_store_would_do(rig: &Rig) {
 fn padding_is_not_folded_into_a_pool(rig: &Rig) {
     let mut b = Bench::new(F32);
     let image = b.given(Array::filled(F32, &[1, 1, 4, 4], -1.0));
-    let padded = b.apply(Operation::pad(&[[1, 1], [1, 1]], PadMode::Zeros), &[image]);
+    let padded = b.apply(Operation::pad(&[[1, 1], [1, 1]], PadMode::Constant), &[image]);
     let y = b.apply(Operation::max_pool(&[3]), &[padded]);
     b.output(y);
     for fuses in [true, false] {

@@ -44,12 +44,8 @@ fn run(text: &str) -> Vec<f32> {
             .map(|((_, spec), data)| View::strided(data, spec.layout().clone()).unwrap()),
     );
     assert_eq!((plan.outputs().next().unwrap().0, plan.kernel_count()), ("0", 1), "{plan}");
-    plan.run(device.stream(), &inputs).unwrap()[0]
-        .to_vec::<wootz::f16>()
-        .unwrap()
-        .into_iter()
-        .map(f32::from)
-        .collect()
+    let memory = plan.run(device.stream(), &inputs).unwrap()[0].to_bytes_in_memory_order().unwrap();
+    memory.as_chunks().0.iter().map(|&bytes| wootz::f16::from_ne_bytes(bytes).into()).collect()
 }
 
 #[test]

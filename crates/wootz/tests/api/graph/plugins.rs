@@ -96,6 +96,14 @@ fn an_engine_below_the_built_in_one_runs_only_by_name() {
 }
 
 #[test]
+fn each_side_knows_the_size_of_the_others_struct() {
+    let longer = (".struct_size = sizeof engine", ".struct_size = sizeof engine + 8");
+    let checked = ("strcmp(graph->device, \"cpu\") != 0", "graph->struct_size != sizeof *graph");
+    let Some((_folder, options)) = built(&[longer, checked]) else { return };
+    assert_eq!(taken(&options), 1);
+}
+
+#[test]
 fn a_broken_or_mismatched_plugin_is_a_clear_error() {
     for (from, to, expected) in [
         (
@@ -105,6 +113,8 @@ fn a_broken_or_mismatched_plugin_is_a_clear_error() {
         ),
         ("wootz_plugin_abi(", "other(", "it has no function wootz_plugin_abi"),
         ("index == 0 ?", "1 ?", "its list of engines is empty, or has no end"),
+        (".struct_size = sizeof engine,", "", "an engine's struct_size is 0"),
+        ("{&block}", "{NULL}", "knob 0 of the engine \"chains\" is malformed"),
         (".run = run,", "", "the engine \"chains\" lacks one of"),
         (".name = \"chains\"", ".name = \"wootz\"", "has the name of another"),
         ("\"4096\"", "\"many\"", "knob 0 of the engine \"chains\" is malformed"),

@@ -141,7 +141,7 @@ impl Growth {
                 let (op, [y, z]) =
                     (self.rng.choice([Less, Equal])?, [(); 2].map(|()| self.partner(shape)));
                 let test = self.binary(op, x, &y);
-                self.node(Op::select(), &[&test, &z, x], |at| {
+                self.node(Op::where_(), &[&test, &z, x], |at| {
                     if test.at(at) == 1.0 { z.at(at) } else { x.at(at) }
                 })
             }
@@ -168,7 +168,8 @@ impl Growth {
                         (0..rank).map(|own| at[axes.iter().position(|&a| a == own).unwrap()]),
                     )
                 };
-                self.node(Op::permute(&axes), &[x], |at| x.at(&source(at)))
+                let signed = Vec::from_iter(axes.iter().map(|&axis| axis as isize));
+                self.node(Op::permute(&signed), &[x], |at| x.at(&source(at)))
             }
             10 | 11 => {
                 let (mut left, mut extents) = (x.elements.len(), Vec::new());
@@ -191,7 +192,7 @@ impl Growth {
                     (self.rng.usize(..shape[axis]), self.rng.choice([1_isize, 1, 2, -1])?);
                 let room = if step > 0 { shape[axis] - start } else { start + 1 }
                     .div_ceil(step.unsigned_abs());
-                let slice = Op::slice(axis, start, room - self.rng.usize(..4) / 3, step);
+                let slice = Op::slice(axis as isize, start, room - self.rng.usize(..4) / 3, step);
                 self.node(slice, &[x], |at| {
                     x.at(&edited(at, start.wrapping_add_signed(step * at[axis] as isize)))
                 })
@@ -205,7 +206,7 @@ impl Growth {
                 let fold = |at: &[usize]| {
                     (0..shape[axis]).map(|index| x.at(&edited(at, index))).reduce(join).unwrap()
                 };
-                self.node(Op::reduce(op, &[axis]), &[x], fold)
+                self.node(Op::reduce(op, &[axis as isize]), &[x], fold)
             }
             15 => {
                 let y = self.leaf(&edited(shape, small));
@@ -235,7 +236,7 @@ impl Growth {
                 })
             }
             19 if !self.is_exact => self.layer(nn::Operation::softmax(axis as isize), &[x]),
-            19 => self.layer(nn::Operation::pad(&[[1, 2]], PadMode::Zeros), &[x]),
+            19 => self.layer(nn::Operation::pad(&[[1, 2]], PadMode::Constant), &[x]),
             _ if !(3..=5).contains(&rank) => return None,
             20 => self.layer(nn::Operation::max_pool(&[2]).padding(&[[1, 0]]), &[x]),
             _ => {

@@ -1,6 +1,6 @@
 //! A plan's operands, threads and refusals.
 
-use wootz::DType::{F32, I64};
+use wootz::DType::{F32, F64, I8, I64};
 use wootz::graph::{Graph, Op, Options};
 use wootz::nn::Operation;
 use wootz::{BinaryOp, Layout, ReduceOp, Spec, Stream, UnaryOp, View, ViewMut, array};
@@ -13,6 +13,8 @@ on_every_device!(
     threads_share_a_plan,
     an_index_out_of_range_names_its_node_and_leaves_the_outputs,
     array_operations_fill_what_they_leave,
+    a_fold_of_narrow_integers_widens,
+    a_negative_axis_counts_from_the_last,
 );
 
 /// `(x - x.sum(0)).T`
@@ -45,6 +47,31 @@ fn operands_may_be_on_the_host_in_any_layout(rig: &Rig) {
         plan.in_order(&[("z", View::new(&data, &[6]).unwrap())]),
         "there is no input \"z\"",
     );
+}
+
+fn a_fold_of_narrow_integers_widens(rig: &Rig) {
+    use ReduceOp::{Max, Mean, Prod, Sum};
+    let mut b = Bench::new(I8);
+    let x = b.given(Array::new(I8, &[2], [100.0, 101.0]));
+    for op in [Sum, Prod, Mean, Max] {
+        let y = b.apply(Op::reduce(op, &[0]), &[x]);
+        b.output(y);
+    }
+    let outputs = b.run(rig, &Options::new()).1;
+    assert_eq!(
+        Vec::from_iter(outputs.iter().map(|y| (y.spec().dtype(), y.reals()[0]))),
+        [(I64, 201.0), (I64, 10_100.0), (F64, 100.5), (I8, 101.0)]
+    );
+}
+
+fn a_negative_axis_counts_from_the_last(rig: &Rig) {
+    let mut b = Bench::new(F32);
+    let x = b.given(Array::new(F32, &[1, 2, 3], [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]));
+    let ops =
+        [Op::permute(&[0, -1, -2]), Op::slice(-2, 1, 2, 1), Op::reduce(ReduceOp::Sum, &[-1, 0])];
+    let y = ops.into_iter().fold(x, |x, op| b.apply(op, &[x]));
+    b.output(y);
+    assert_eq!(b.run(rig, &Options::new()).1[0].reals(), [7.0, 9.0]);
 }
 
 fn threads_share_a_plan(rig: &Rig) {
@@ -128,8 +155,11 @@ fn a_mistake_names_its_node_and_changes_nothing() {
         (Op::permute(&[0, 0]), &[x], "[0, 0] is not an order"),
         (Op::slice(1, 1, 2, 2), &[x], "has no 2 indices from 1 in steps of 2"),
         (Op::reduce(ReduceOp::Sum, &[1, 1]), &[x], "not distinct axes"),
+        (Op::reduce(ReduceOp::Sum, &[1, -1]), &[x], "not distinct axes"),
+        (Op::reduce(ReduceOp::Sum, &[-3]), &[x], "axis -3 is out of bounds"),
+        (Op::slice(2, 0, 1, 1), &[x], "axis 2 is out of bounds"),
         (Op::bitcast(I64), &[x], "f32 cannot be seen as i64"),
-        (Op::select(), &[x, x, x], "the condition is f32"),
+        (Op::where_(), &[x, x, x], "the condition is f32"),
         (BinaryOp::BitAnd.into(), &[x, x], "bit_and is not defined for floating-point operands"),
         (UnaryOp::Exp.into(), &[x, x], "it takes 1 inputs, not 2"),
         (UnaryOp::Exp.into(), &[foreign], "belongs to another graph"),

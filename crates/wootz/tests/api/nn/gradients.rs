@@ -90,7 +90,7 @@ fn of_activations_and_moves(rig: &Rig) {
     check_some(rig, Operation::log_softmax(-2), shaped(&[&[2, 3, 4]]), &[0], true);
     check(rig, Operation::concat(1), shaped(&[&[2, 3], &[2, 0], &[2, 1]]));
     check(rig, Operation::channel_shuffle(2), shaped(&[&[2, 6, 2]]));
-    for mode in [PadMode::Zeros, PadMode::Reflect, PadMode::Replicate, PadMode::Circular] {
+    for mode in [PadMode::Constant, PadMode::Reflect, PadMode::Replicate, PadMode::Circular] {
         check(rig, Operation::pad(&[[2, 1], [0, 3]], mode), shaped(&[&[2, 3, 4]]));
         check(rig, Operation::pad(&[[-1, 2]], mode), shaped(&[&[2, 4]]));
     }

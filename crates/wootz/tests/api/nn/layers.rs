@@ -51,12 +51,12 @@ fn elements_are_moved(rig: &Rig) {
         );
     };
     let row = [of(I32, &[3], &[1, 2, 3])];
-    moved(Operation::pad(&[[2, 1]], PadMode::Zeros).fill(9.0), &row, &[9, 9, 1, 2, 3, 9]);
+    moved(Operation::pad(&[[2, 1]], PadMode::Constant).fill(9.0), &row, &[9, 9, 1, 2, 3, 9]);
     moved(Operation::pad(&[[2, 2]], PadMode::Reflect), &row, &[3, 2, 1, 2, 3, 2, 1]);
     moved(Operation::pad(&[[-2, 2]], PadMode::Reflect), &row, &[3, 2, 1]);
     moved(Operation::pad(&[[2, 2]], PadMode::Replicate), &row, &[1, 1, 1, 2, 3, 3, 3]);
     moved(Operation::pad(&[[2, 2]], PadMode::Circular), &row, &[2, 3, 1, 2, 3, 1, 2]);
-    moved(Operation::pad(&[[-4, 2]], PadMode::Zeros), &row, &[0]);
+    moved(Operation::pad(&[[-4, 2]], PadMode::Constant), &row, &[0]);
     let square = of(I32, &[2, 2], &[1, 2, 3, 4]);
     let corner = [[1, 0], [0, 1]];
     moved(
@@ -178,7 +178,7 @@ fn channels_last_stays_so(rig: &Rig) {
         (Operation::activation(Activation::Silu), vec![x.clone()]),
         (Operation::adaptive_max_pool(&[4]), vec![x.clone()]),
         (
-            Operation::pad(&[[1, 2]; 2], PadMode::Zeros),
+            Operation::pad(&[[1, 2]; 2], PadMode::Constant),
             vec![ones(&[2, 3, 1, 1]).strided(&[3, 1, 3, 3])],
         ),
     ] {

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use wootz::DType::F32;
-use wootz::nn::{Activation, Operation};
-use wootz::{Tensor, ViewMut};
+use wootz::nn::{Activation, Operation, RunOptions};
+use wootz::{Device, Tensor, View, ViewMut};
 
 use super::{ones, run};
 use crate::support::{Array, Rig, assert_refused, views};
@@ -26,10 +26,25 @@ fn packed_weights_give_the_same(rig: &Rig) {
             [x, w, &[6]].map(|shape| Array::small_integers(rng, F32, shape).scattered(rng));
         let (layer, mut tensors) = (layer.with_bias(), rig.upload(&inputs));
         let plan = layer.plan(&rig.device, &tensors).unwrap();
-        let packed = plan.with_weights(rig.stream(), &tensors.remove(1).view()).unwrap();
+        let packed = plan.pack_weights(rig.stream(), &tensors.remove(1).view()).unwrap();
         let [y] = packed.run(rig.stream(), &views(&tensors)).unwrap();
         assert_eq!(Array::download(&y).reals(), run(rig, &layer, &inputs).reals(), "{packed}");
     }
+}
+
+#[test]
+fn a_plan_checks_indices_on_the_cpu_unless_told_not_to() {
+    let device = Device::cpu().unwrap();
+    let (stream, layer) = (device.stream(), Operation::embedding());
+    let inputs =
+        [View::new(&[1.0_f32, 2.0], &[2, 1]), View::new(&[1_i64, 2], &[2])].map(Result::unwrap);
+    let plan = layer.plan(&device, &inputs).unwrap();
+    assert_refused(plan.run::<1>(stream, &inputs), "index 2 at position 1");
+    let mut y = Tensor::zeros(stream, &plan.outputs()[0]).unwrap();
+    let trusting = || RunOptions::new().check_indices(false);
+    plan.run_with(stream, &inputs, &mut [y.view_mut()], trusting()).unwrap();
+    layer.run_with(stream, &inputs, &mut [y.view_mut()], trusting()).unwrap();
+    assert_eq!(y.to_vec::<f32>().unwrap()[0], 2.0);
 }
 
 fn a_seed_decides_what_is_dropped(rig: &Rig) {

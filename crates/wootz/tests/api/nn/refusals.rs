@@ -74,7 +74,7 @@ fn misfits_are_named() {
         (Operation::layer_norm(4, 0.0), &[x], "no 4 last axes"),
         (Operation::dropout(1.5), &[x], "1.5, not from 0 to 1"),
         (Operation::pad(&[[5, 0]], PadMode::Reflect), &[x], "too short"),
-        (Operation::pad(&[[isize::MIN, 0]], PadMode::Zeros), &[x], "cannot be padded"),
+        (Operation::pad(&[[isize::MIN, 0]], PadMode::Constant), &[x], "cannot be padded"),
         (Operation::concat(0), &[x, w], "cannot be joined"),
         (Operation::concat(0), &[], "needs the input"),
         (Operation::recurrent(Cell::Gru).layers(0), &[x], "0 layers"),

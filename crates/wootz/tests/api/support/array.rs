@@ -85,7 +85,7 @@ impl Array {
     }
 
     pub fn download(tensor: &Tensor) -> Self {
-        Self::from_memory(tensor.spec(), &tensor.to_bytes().unwrap())
+        Self::from_memory(tensor.spec(), &tensor.to_bytes_in_memory_order().unwrap())
     }
 
     /// Checks the elements against exact ones, rounded once to this type.

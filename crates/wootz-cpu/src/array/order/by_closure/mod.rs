@@ -8,7 +8,7 @@ mod records;
 use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
-use wootz_core::{Error, Result, invalid};
+use wootz_core::{Result, invalid, out_of_memory};
 
 use self::records::Records;
 use super::{each_long, longest_alone};
@@ -191,6 +191,6 @@ impl Cpu {
 fn room_for<T>(len: usize) -> Result<Vec<T>> {
     let mut room = Vec::new();
     let bytes = len.saturating_mul(size_of::<T>());
-    room.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { bytes, device: "cpu".into() })?;
+    room.try_reserve_exact(len).map_err(|_| out_of_memory(bytes, "cpu"))?;
     Ok(room)
 }
