@@ -171,6 +171,43 @@ fn a_damaged_or_foreign_line_is_passed_over() {
     }
 }
 
+/// Problems with each kind of formula, and every type and precision that format 1 began with.
+fn sampled_problems() -> Vec<(Operation, Vec<Spec>)> {
+    use wootz::{BinaryOp, Layout, ReduceOp, UnaryOp};
+    let matrix = |dtype| Spec::new(dtype, &[3, 3]).unwrap();
+    let matrices = |count| vec![matrix(F32); count];
+    let strided = Spec::strided(F32, Layout::new(&[3, 3], &[-1, 4]).unwrap());
+    let product = || Operation::einsum("ik,kj->ij");
+    let mut problems = vec![
+        (product().map_input(1, UnaryOp::Exp).with_addend(), matrices(3)),
+        (product().workspace_limit(4096), vec![strided, matrix(F32)]),
+        (Operation::elementwise(&[BinaryOp::Add, BinaryOp::Max], "ij,ji,ij->ij"), matrices(3)),
+    ];
+    for name in "full f64 f32 tf32 tf32x3 f16 bf16".split(' ') {
+        problems.push((product().precision(name.parse().unwrap()), matrices(2)));
+    }
+    for op in [ReduceOp::Sum, ReduceOp::Mean, ReduceOp::Prod, ReduceOp::Min, ReduceOp::Max] {
+        problems.push((Operation::reduce(op, "ij->j"), matrices(1)));
+    }
+    for name in "bool u8 i8 u16 i16 u32 i32 u64 i64 f16 bf16 f32 f64 c64 c128".split(' ') {
+        problems.push((Operation::einsum("ij->ji"), vec![matrix(name.parse().unwrap())]));
+    }
+    problems
+}
+
+/// A key is made of how layouts, formulas and precisions print, so this guards those spellings.
+#[test]
+fn every_winner_in_a_file_of_the_first_format_is_found() {
+    let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/api/tuning_1.tsv");
+    let track = Racetrack { candidates: vec![30, 10], clock: Arc::default() };
+    let (device, problems) = (Device::from_backend(Arc::new(track)), sampled_problems());
+    for (operation, inputs) in &problems {
+        let plan = operation.clone().tuning_file(&sample).plan(&device, inputs).unwrap();
+        assert!(plan.to_string().contains("<10>"), "users' files no longer serve {plan}");
+    }
+    assert_eq!(fs::read_to_string(sample).unwrap().lines().count(), problems.len());
+}
+
 #[test]
 fn a_file_of_another_kind_is_not_written_to() {
     let folder = tempfile::tempdir().unwrap();
