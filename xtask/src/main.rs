@@ -1,5 +1,6 @@
 //! `cargo xtask`: what the project needs beyond cargo's own commands.
 
+mod api;
 mod package;
 mod sets;
 
@@ -17,6 +18,8 @@ enum Task {
     Install(package::InstallOptions),
     /// Run a set of tests, or single steps
     Test(sets::Options),
+    /// Compare the Rust and C interfaces with their snapshots in api/, or with UPDATE_API=1 write those
+    Api,
 }
 
 fn main() -> Result<()> {
@@ -28,5 +31,6 @@ fn main() -> Result<()> {
         Task::Package(options) => package::package(&shell, &options),
         Task::Install(options) => package::install(&shell, &options),
         Task::Test(options) => sets::run(&shell, &options),
+        Task::Api => api::check(&shell),
     }
 }

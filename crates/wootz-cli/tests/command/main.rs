@@ -1,5 +1,6 @@
 //! The real binary, run as its users run it.
 
+mod api;
 mod bench;
 mod cache;
 mod doctor;
