@@ -195,6 +195,8 @@ impl Floats {
         let (a, b, doubt) = (x.value.re, y.value.re, x.error + y.error);
         let is_clear = |gap: f64, doubt: f64| doubt == 0.0 || gap.abs() > doubt;
         let (result, is_known) = match op {
+            // As in a division, an exact zero's sign depends on the order of a sum.
+            BinaryOp::Pow if a == 0.0 && b < 0.0 => (Estimate::exact(a.powf(b)), false),
             BinaryOp::Pow => (self.rounded(a.powf(b).into(), 0.0, LIBRARY_ROUNDINGS), doubt == 0.0),
             BinaryOp::Rem => (Estimate::exact(a % b), doubt == 0.0),
             BinaryOp::Mask if a == 0.0 => (Estimate::exact(-0.0), x.error == 0.0),

@@ -172,7 +172,8 @@ impl Rounded {
         let error = if error.is_finite() { error } else { 0.0 };
         let value = if accumulator.is_complex() { value } else { value.re.into() };
         // Which parts of a complex product an infinity or NaN spoils depends on the order.
-        let is_spoilt = self.op == ReduceOp::Prod && accumulator.is_complex() && !value.is_finite();
+        // A mean's complex division spoils both, as NumPy's does.
+        let is_spoilt = self.op != ReduceOp::Sum && accumulator.is_complex() && !value.is_finite();
         (value, (exponent <= most_exponent && !is_spoilt).then_some(error))
     }
 }
