@@ -197,7 +197,9 @@ def aligned_array(np: Any, shape: tuple[int, ...], dtype: str, offset: int) -> A
     element = np.dtype({"f32": np.float32, "f64": np.float64}[dtype])
     size = int(np.prod(shape)) * element.itemsize
     raw = np.empty(size + 128, np.uint8)
-    return raw[-raw.ctypes.data % 64 + offset * element.itemsize :][:size].view(element).reshape(shape)
+    return (
+        raw[-raw.ctypes.data % 64 + offset * element.itemsize :][:size].view(element).reshape(shape)
+    )
 
 
 def fill(flat: Array, values: Array) -> None:

@@ -76,7 +76,9 @@ def models() -> Iterator[bytes]:
         for port, data in zip(list(graph.input), case.data_sets[0][0], strict=False):
             if isinstance(data, np.ndarray) and data.dtype == np.int64 and data.size < 30:
                 numbers = data.ravel().tolist()
-                constant = onnx.helper.make_tensor(port.name, onnx.TensorProto.INT64, data.shape, numbers)
+                constant = onnx.helper.make_tensor(
+                    port.name, onnx.TensorProto.INT64, data.shape, numbers
+                )
                 graph.initializer.append(constant)
                 graph.input.remove(port)
         for variant in range(VARIANTS):

@@ -1,4 +1,4 @@
-//! Every environment variable that wootz reads. An empty value counts as unset.
+//! Every environment variable that wootz reads, but for hipTensor's own. An empty value counts as unset.
 
 use std::path::PathBuf;
 

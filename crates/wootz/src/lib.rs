@@ -103,3 +103,20 @@ pub mod internal {
         hip_runtime_version,
     };
 }
+
+/// The manual's examples.
+#[cfg(all(doctest, feature = "onnx"))]
+mod manual {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../../docs/arrays.md")]
+    struct Arrays;
+    #[doc = include_str!("../../../docs/cpu.md")]
+    struct Cpu;
+    #[doc = include_str!("../../../docs/nn.md")]
+    struct Layers;
+    #[doc = include_str!("../../../docs/onnx.md")]
+    struct Onnx;
+    #[doc = include_str!("../../../docs/rust.md")]
+    struct Rust;
+}
