@@ -31,8 +31,8 @@ def text_job(arguments: str, text: Callable[[int], str]) -> Job:
 def chain(operands: int) -> str:
     letters = [chr(0x4E00 + number) for number in range(operands + 1)]
     inputs = ",".join(map(str.__add__, letters, letters[1:]))
-    extents = ",".join(f"{letter}=2" for letter in letters)
-    return f"einsum\textents\n{inputs}->{letters[0]}{letters[-1]}\t{extents}\n"
+    extents = " ".join(f"{letter}=2" for letter in letters)
+    return f"explain {inputs}->{letters[0]}{letters[-1]} {extents}"
 
 
 def saved_graph(count: int) -> str:
@@ -72,7 +72,6 @@ def tuning(count: int) -> str:
 
 
 SUITE = "bench --suite f"
-OPERANDS = text_job(SUITE, chain)
 DESCRIPTORS = text_job("benchdnn --dry-run --conv --batch=f", lambda n: "ic1ih1oc1kh1\n" * n)
 DRIVER_LINES = text_job("miopen --dry-run --batch f", lambda n: "conv -F 1\n" * n)
 PAST: dict[str, tuple[Job, int]] = {
@@ -85,7 +84,7 @@ PAST: dict[str, tuple[Job, int]] = {
     "driver lines": (DRIVER_LINES, 1_000_001),
 }
 BELOW: dict[str, tuple[Job, int]] = {
-    "operands": (OPERANDS, 1_000),
+    "operands": (chain, 1_000),
     "nodes of a saved graph": (graph, 20_000),
     "nodes of a model": (model, 20_000),
     "elements of a .npy file": (vector, 10_000_000),

@@ -1,6 +1,7 @@
 """Too little memory, Ctrl-C and leaks. Each runs in a process of its own."""
 
 import os
+import platform
 import subprocess
 import sys
 
@@ -8,10 +9,10 @@ import pytest
 
 import wootz
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it needs /proc and glibc")
 
 PRELUDE = """
-import os, resource, signal
+import ctypes, os, resource, signal
 import numpy as np
 import wootz
 from wootz import nn
@@ -65,10 +66,10 @@ for _ in range(5):
 LEAK = """
 rng = np.random.default_rng(0)
 if DEVICE == "cpu":
-    pool, on_device, step = np.ones(1 << 16, np.float32), lambda: 0, 1
+    pool, on_device, step = np.ones(1 << 17, np.float32), lambda: 0, 1
 else:
     import torch
-    pool, on_device = torch.ones(1 << 20, device=DEVICE), lambda: -torch.cuda.mem_get_info()[0]
+    pool, on_device = torch.ones(1 << 22, device=DEVICE), lambda: -torch.cuda.mem_get_info()[0]
     # Few kinds of kernel, since each must be compiled.
     step = 8
 
@@ -80,8 +81,8 @@ def call(number):
     match number % 8:
         case 0 | 1: wootz.einsum("ik,kj->ji", ones(m, k), ones(k, n))
         case 2: wootz.transpose(ones(m, n, k // step), (1, 0, 2))
-        case 3: wootz.scan(ones(m * n + k))
-        case 4: wootz.sort(ones(m * k + n))
+        case 3: wootz.scan(ones(m, n, k // step))
+        case 4: wootz.sort(ones(m * k + n * 40 // step + 1600 * (number % 3)))
         case 5: nn.softmax(ones(m * n // step**2, k), dim=-1)
         case 6: nn.max_pool2d(ones(1, k // step, m // step + 1, n // step + 1), 2)
         case 7:
@@ -90,14 +91,22 @@ def call(number):
             except ValueError:
                 pass
 
-for number in range(WARMING):
-    call(number)
-before = used(1), on_device()
+class Heap(ctypes.Structure):
+    _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+heap = ctypes.CDLL(None).mallinfo2
+heap.restype = Heap
+samples = []
 for number in range(CALLS):
     call(number)
-growth = used(1) - before[0], on_device() - before[1]
-print(f"{CALLS} calls on {DEVICE}: host and device memory grew by {growth}")
-assert growth[0] < (4 if DEVICE == "cpu" else 64) << 20 and growth[1] < 64 << 20, growth
+    if number % 200 == 0:
+        # The bytes in use, in mappings of their own and in the arenas.
+        samples.append([heap().counts[4] + heap().counts[7], on_device()])
+# The caches fill in the first third, and from then on they rise and fall.
+_, earlier, later = (part.max(axis=0) for part in np.array_split(np.array(samples), 3))
+host, device = later - earlier
+print(f"over {CALLS // 3} calls on {DEVICE}, memory grew by {host} bytes, and {device} on a GPU")
+assert host < (1 if DEVICE == "cpu" else 16) << 20 and device < 64 << 20
 """
 
 
@@ -116,5 +125,5 @@ def test_ctrl_c_leaves_the_library_usable():
 
 @pytest.mark.parametrize("device", wootz.devices())
 def test_changing_shapes_leak_nothing(device):
-    calls = int(os.environ.get("WOOTZ_TEST_CALLS", "60000"))
-    run(f"DEVICE, CALLS, WARMING = {device!r}, {calls}, {max(calls // 10, 20_000)}\n{LEAK}")
+    calls = int(os.environ.get("WOOTZ_TEST_CALLS", "90000"))
+    run(f"DEVICE, CALLS = {device!r}, {calls}\n{LEAK}")

@@ -3,11 +3,10 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use super::need;
 use crate::package::{Target, build};
 
 /// What the API's tests that need no GPU and no emulator are chosen by.
-const ON_THE_CPU: [&str; 4] = ["--skip", "emulator", "--skip", "::gpu"];
+pub const ON_THE_CPU: [&str; 4] = ["--skip", "emulator", "--skip", "::gpu"];
 
 pub fn quick(shell: &Shell) -> Result<()> {
     Ok(cmd!(shell, "cargo test --test api --test programs -- {ON_THE_CPU...}").run()?)
@@ -48,15 +47,4 @@ pub fn features(shell: &Shell) -> Result<()> {
 
 pub fn large(shell: &Shell) -> Result<()> {
     Ok(cmd!(shell, "cargo test --test api -- --ignored --test-threads 1").run()?)
-}
-
-pub fn sanitizer(shell: &Shell) -> Result<()> {
-    need(cfg!(target_os = "linux"), "Linux")?;
-    // Naming the target keeps the flag from build scripts and macros.
-    let target = Target::new(shell, None)?.triple;
-    shell.set_var("RUSTC_BOOTSTRAP", "1");
-    shell.set_var("RUSTFLAGS", "-Zsanitizer=address");
-    // A test may ask for more memory than there is, and expect an error.
-    shell.set_var("ASAN_OPTIONS", "allocator_may_return_null=1");
-    Ok(cmd!(shell, "cargo test --target {target} --package wootz-cpu --lib").run()?)
 }

@@ -1,6 +1,7 @@
 //! `cargo xtask test`: the three test sets, each a list of steps.
 
 mod cross;
+mod faults;
 mod host;
 mod installs;
 
@@ -48,7 +49,9 @@ const STEPS: &[Step] = &[
     Step { name: "release", sets: NIGHTLY, run: installs::release, about: "the benchmark tour, and the package step, in a release build" },
     Step { name: "features", sets: NIGHTLY, run: host::features, about: "each component alone" },
     Step { name: "large", sets: NIGHTLY, run: host::large, about: "the tests that need many gigabytes" },
-    Step { name: "sanitizer", sets: NIGHTLY, run: host::sanitizer, about: "the CPU back end's tests under AddressSanitizer" },
+    Step { name: "sanitizer", sets: NIGHTLY, run: faults::sanitizer, about: "the CPU back end's and the API's tests under AddressSanitizer" },
+    Step { name: "million", sets: NIGHTLY, run: faults::million, about: "a million random problems on the CPU" },
+    Step { name: "fuzz", sets: NIGHTLY, run: faults::fuzz, about: "each parser under cargo-fuzz, for two minutes" },
     Step { name: "arm-all", sets: NIGHTLY, run: cross::arm_all, about: "all of the CPU back end's tests on AArch64" },
     Step { name: "windows", sets: NIGHTLY, run: cross::windows, about: "the tests and the zip's samples, under Wine" },
     Step { name: "publish", sets: NIGHTLY, run: installs::publish, about: "cargo package, and cargo and pip installs from git" },

@@ -11,8 +11,8 @@ use crate::Isa;
 use crate::simd::{Real, Simd, inlined, vectorised, with_simd};
 use crate::strip::{Fold, Greatest, Least, Number, Product, Sum, keep_rolled, with_fold};
 
-/// The rows that [`Kernels::down`] reads at once.
-const ROWS_DOWN: usize = 16;
+/// The rows that [`Kernels::down`] reads at once. Zen 4 reads 16 streams a third slower than 8.
+const ROWS_DOWN: usize = 8;
 /// The rows that [`Kernels::across`] reads at once.
 const ROWS_ACROSS: usize = 8;
 /// The longest rows that have a kernel for their very length.
@@ -30,6 +30,11 @@ pub(super) struct Starts {
 impl Starts {
     pub fn even(base: *const u8, stride: usize) -> Self {
         Self { base, table: std::ptr::null(), stride: stride as isize }
+    }
+
+    /// Whether all rows are one, as a vector's are when it multiplies a matrix.
+    fn is_repeated(&self) -> bool {
+        self.table.is_null() && self.stride == 0
     }
 
     /// # Safety
@@ -217,7 +222,11 @@ unsafe fn columns<R: Register, T: Terms<R>, const N: usize>(
 /// # Safety
 /// As for [`Kernel`].
 unsafe fn across<S: Simd, R: Register, T: Terms<R>>(matrix: &Matrix, to: *mut u8) {
-    let (Matrix { operands, rows, width }, to) = (*matrix, to.cast::<R::Value>());
+    let (Matrix { mut operands, rows, width }, to) = (*matrix, to.cast::<R::Value>());
+    if T::OPERANDS == 2 && operands[0].is_repeated() {
+        operands.swap(0, 1);
+    }
+    let shares_second = T::OPERANDS == 2 && operands[1].is_repeated();
     // SAFETY: every row is below `rows`, and the last register is cut down to `width`.
     unsafe {
         vectorised!(S, move {
@@ -237,6 +246,13 @@ unsafe fn across<S: Simd, R: Register, T: Terms<R>>(matrix: &Matrix, to: *mut u8
                     starts[lane] = T::row(&operands, indices[lane]);
                 }
                 let (mut folds, mut at) = ([R::identity(); ROWS_ACROSS], 0);
+                // Loads bound this, and here the compiler sees that the rows can share one.
+                while shares_second && at + R::LANES <= width {
+                    for lane in 0..ROWS_ACROSS {
+                        folds[lane] = T::join(folds[lane], [starts[lane][0], starts[0][1]], at, None);
+                    }
+                    at = keep_rolled(at + R::LANES);
+                }
                 while at + R::LANES <= width {
                     for lane in 0..ROWS_ACROSS {
                         folds[lane] = T::join(folds[lane], starts[lane], at, None);

@@ -51,6 +51,12 @@ fn random_top_k_match_the_reference() {
 }
 
 #[test]
+fn a_top_k_of_no_segments_keeps_to_the_workspace_limit() {
+    let problem = problems::top_k(12_000, false, Bool, Shape::segments(12_000, 0));
+    cpus().iter().for_each(|cpu| check(cpu, &problem, 1, Distribution::Uniform));
+}
+
+#[test]
 fn random_merges_match_the_reference() {
     check_random(Kind::Merge, 250);
 }

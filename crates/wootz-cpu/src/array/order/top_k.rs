@@ -67,7 +67,7 @@ impl<W: Word> TopK<W> {
         };
         let room = Room { coding, capacity, extra: radix_select::EXTRA_BYTES };
         let job = machine.team.job(pieces, time, 0);
-        let long = (len.min(items) > alone).then_some(long);
+        let long = (pieces > 0 && len.min(items) > alone).then_some(long);
         Self { k, len, room, strip, job, alone, long, word: PhantomData }
     }
 
