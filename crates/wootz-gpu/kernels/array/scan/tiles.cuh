@@ -74,8 +74,8 @@ template <class T> struct alignas(128) Staged {
     template <class Operand> WOOTZ_FN void start_loading(const Operand& from, const Tile& tile) {
         int done = 0;
         if constexpr (Operand::PACKED && Operand::ALIGNMENT >= 16) {
-            share<PACKS>(tile.count * SIZE / 16, [&](int i) { start_copy<16>(pack(i), pack_in(from, tile, i), true); });
-            done = tile.count * SIZE / 16 * 16 / SIZE;
+            done = in_packs(tile);
+            share<PACKS>(done * SIZE / 16, [&](int i) { start_copy<16>(pack(i), pack_in(from, tile, i), true); });
         } else if constexpr (alignof(T) == SIZE && (SIZE == 4 || SIZE == 8)) {
             return share<TILE>(tile.count, [&](int i) { start_copy<SIZE>(&items[i], &item(from, tile.first + i), true); });
         } else {
@@ -86,8 +86,8 @@ template <class T> struct alignas(128) Staged {
 
     template <class Operand> WOOTZ_FN void store(const Operand& to, const Tile& tile) {
         if constexpr (Operand::PACKED && Operand::ALIGNMENT >= 16) {
-            share<PACKS>(tile.count * SIZE / 16, [&](int i) { store_pack(pack_in(to, tile, i), load_pack<4>(pack(i))); });
-            if (int i = tile.count * SIZE / 16 * 16 / SIZE + threadIdx.x; i < tile.count) item(to, tile.first + i) = items[i];
+            share<PACKS>(in_packs(tile) * SIZE / 16, [&](int i) { store_pack(pack_in(to, tile, i), load_pack<4>(pack(i))); });
+            if (int i = in_packs(tile) + threadIdx.x; i < tile.count) item(to, tile.first + i) = items[i];
         } else {
             share<TILE>(tile.count, [&](int i) { item(to, tile.first + i) = items[i]; });
         }
@@ -123,6 +123,12 @@ template <class T> struct alignas(128) Staged {
     }
 
 private:
+    // The items that move as packs. They end where a pack does, or two threads would write the next.
+    static WOOTZ_FN int in_packs(const Tile& tile) {
+        constexpr int STEP = SIZE % 16 == 0 ? 1 : 16 / (SIZE & -SIZE);
+        return tile.count & -STEP;
+    }
+
     WOOTZ_FN u32* pack(int i) { return reinterpret_cast<u32*>(items) + 4 * i; }
 
     // The host promises rows no alignment unless they are whole packs of whole items.
