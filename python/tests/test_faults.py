@@ -9,7 +9,9 @@ import pytest
 
 import wootz
 
-pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it needs /proc and glibc")
+pytestmark = pytest.mark.skipif(
+    platform.libc_ver()[0] != "glibc", reason="it needs /proc and glibc"
+)
 
 PRELUDE = """
 import ctypes, os, resource, signal
