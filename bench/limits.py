@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """What it costs to refuse input past each limit, and how the cost grows with the input below it.
 
-Exits with 1 if a refusal takes a second or 200 MB, or if ten times the job costs over twenty times as much.
+Exits with 1 if a refusal takes a second or 200 MB, or ten times the job costs twenty times more.
 """
 
 import argparse
@@ -101,7 +101,7 @@ def cost(program: Path, name: str, table: str, factor: int, status: int) -> tupl
         arguments = maker.apply(write_job, (os.getcwd(), table, name, factor))
     started = time.perf_counter()
     with tempfile.TemporaryFile() as log:
-        command = [program, *arguments.split(), "--device=cpu"]
+        command = [str(program), *arguments.split(), "--device=cpu"]
         child = subprocess.Popen(command, stdout=log, stderr=log)
         _, ending, usage = os.wait4(child.pid, 0)
         if os.waitstatus_to_exitcode(ending) != status:

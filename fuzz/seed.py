@@ -1,4 +1,4 @@
-"""Writes the fuzzers' first inputs to fuzz/corpus/, from the project's tests and ONNX's node tests."""
+"""Writes the fuzzers' first inputs to fuzz/corpus/, from our tests and ONNX's node tests."""
 
 import hashlib
 import json
