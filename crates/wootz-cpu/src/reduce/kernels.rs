@@ -223,10 +223,10 @@ unsafe fn columns<R: Register, T: Terms<R>, const N: usize>(
 /// As for [`Kernel`].
 unsafe fn across<S: Simd, R: Register, T: Terms<R>>(matrix: &Matrix, to: *mut u8) {
     let (Matrix { mut operands, rows, width }, to) = (*matrix, to.cast::<R::Value>());
-    if T::OPERANDS == 2 && operands[0].is_repeated() {
+    if T::IS_SYMMETRIC && operands[0].is_repeated() {
         operands.swap(0, 1);
     }
-    let shares_second = T::OPERANDS == 2 && operands[1].is_repeated();
+    let shares_second = T::IS_SYMMETRIC && operands[1].is_repeated();
     // SAFETY: every row is below `rows`, and the last register is cut down to `width`.
     unsafe {
         vectorised!(S, move {

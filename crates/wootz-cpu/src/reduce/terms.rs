@@ -10,6 +10,8 @@ use crate::strip::{Number, Sum};
 /// Safety is as for [`Vector`].
 pub(super) trait Terms<R: Register> {
     const OPERANDS: usize = 1;
+    /// Whether two rows are multiplied, so that either may come first.
+    const IS_SYMMETRIC: bool = false;
 
     /// Where a row starts in each operand that is read.
     #[inline(always)]
@@ -65,6 +67,7 @@ pub(super) struct Products;
 
 impl<S: Simd, T: Real + Number> Terms<Sums<S, T>> for Products {
     const OPERANDS: usize = 2;
+    const IS_SYMMETRIC: bool = true;
 
     intrinsics! {
         fn join(fold: Sums<S, T>, row: [*const u8; 2], at: usize, part: Part<S, T>) -> Sums<S, T> {

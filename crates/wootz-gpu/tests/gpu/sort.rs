@@ -36,6 +36,7 @@ fn paths() -> Vec<(ArrayProblem, &'static str)> {
         (problems::top_k(3, false, I16, Shape::segments(60_000, 25)), "2 levels"),
         (problems::top_k(2500, false, F32, 50_000), "blocks select"),
         (problems::top_k(5, false, I64, Shape::rows(50, 70)), "picks"),
+        (problems::sort_pairs(UP, U8, (U16, 3), 20_000), "1 radix"),
     ]
 }
 
@@ -71,7 +72,7 @@ fn malformed_segments_stay_inside_the_operands() {
 fn every_path_compiles_for_both_vendors() {
     let paths = paths();
     // Segments take every kernel of the sort.
-    let chosen = [&paths[2], &paths[8], &paths[11], &paths[12]];
+    let chosen = [&paths[2], &paths[8], &paths[11], &paths[12], &paths[14]];
     in_parallel(&["sm_75", "sm_90a", "gfx942", "gfx1100"], |architecture| {
         let gpu = Gpu::offline(architecture).unwrap();
         for (problem, _) in chosen {

@@ -44,6 +44,9 @@ template <class P> struct Pass {
     Key keys[ITEMS];
     Payload payloads[CARRIES_VALUES ? ITEMS : 1];
 
+    // A payload that is a position. A template, so that it is not compiled where payloads are no numbers.
+    template <class T = Payload> WOOTZ_FN T& position_at(u32 place) const { return shared.payloads[place]; }
+
     WOOTZ_FN u32 digit_of(Key key) const { return (u32(rank_of(key) >> int(params.shift)) ^ u32(params.digit_flip)) & u32(params.digit_mask); }
 
     // Keys that wait in the output's indices are packed at the start of their span's.
@@ -129,7 +132,7 @@ template <class P> struct Pass {
             u32 place = steps::place_digit(shared.ranks, digit_of(keys[i]));
             shared.keys[place] = keys[i];
             if constexpr (CARRIES_VALUES) shared.payloads[place] = payloads[i];
-            else if constexpr (HAS_PAYLOAD) shared.payloads[place] = job.first_position() + i * WARP_SIZE;
+            else if constexpr (HAS_PAYLOAD) position_at(place) = job.first_position() + i * WARP_SIZE;
         });
 
         // Taken late, since the tiles after it wait until it is counted.
@@ -159,8 +162,8 @@ template <class P> struct Pass {
             if constexpr (HAS_PAYLOAD) {
                 auto& sorted = span.of(params.sorted_values)[to];
                 if constexpr (CARRIES_VALUES) sorted = shared.payloads[place];
-                else if constexpr (GATHERS_VALUES) sorted = span.of(params.values)[start + shared.payloads[place]];
-                else sorted = span.begin + start + shared.payloads[place];
+                else if constexpr (GATHERS_VALUES) sorted = span.of(params.values)[start + position_at(place)];
+                else sorted = span.begin + start + position_at(place);
             }
         });
     }
