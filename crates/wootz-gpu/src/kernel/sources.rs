@@ -80,6 +80,7 @@ const ENGINE_FILES: &[(&str, &str)] = sources!["kernels":
     "launch.cuh",
     "nest.cuh",
     "map.cuh",
+    "masks.cuh",
     "reduce.cuh",
     "nn/attention/few_queries.cuh",
     "nn/attention/fragments.cuh",

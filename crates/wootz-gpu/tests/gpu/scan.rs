@@ -52,6 +52,8 @@ fn every_path(len: usize) -> Vec<ArrayProblem> {
         problems::arg_reduce(true, F32, Shape::rows(len / 50, 50)),
         problems::arg_reduce(false, F64, Shape::segments(len, len)),
         problems::reduce_by_key(affine(), U32, U32, U32, len),
+        // CUDA 13.0 assembled this one wrongly: see masks.cuh.
+        problems::reduce_by_key(SUM, Bf16, U32, U32, len),
         problems::partition(U32, len),
         problems::split([cxx::SMALL.source, cxx::ODD.source], I32, len),
         problems::runs(U8, len),

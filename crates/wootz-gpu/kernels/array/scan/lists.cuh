@@ -11,7 +11,7 @@ struct List {
     // Lists the items of this thread's that are marked, from `place` on.
     WOOTZ_FN void add(Mask marks, int place) {
         WOOTZ_UNROLL for (int i = 0; i < ITEMS; ++i) {
-            if (marks >> i & 1) positions[place++] = Tile::mine() + i;
+            if (has_bit(marks, i)) positions[place++] = Tile::mine() + i;
         }
     }
 

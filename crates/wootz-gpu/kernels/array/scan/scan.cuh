@@ -106,7 +106,7 @@ WOOTZ_FN void scan_items(Shared& shared, const Tile& tile, Mask heads, const Sta
             if (IS_CUSTOM && i >= tile.owned()) continue;
             // A run's total is found at the next one's head.
             if (WOOTZ_REDUCES && WOOTZ_KEYS) results[member] = result();
-            if ((WOOTZ_CUT || i == 0) && heads >> i & 1) running = start, before = Fold::neutral();
+            if ((WOOTZ_CUT || i == 0) && has_bit(heads, i)) running = start, before = Fold::neutral();
             if (EXCLUSIVE) results[member] = result();
             running = appended(running, values[member], tile.first + Tile::mine() + i);
             if (!EXCLUSIVE && !(WOOTZ_REDUCES && WOOTZ_KEYS)) results[member] = result();
@@ -145,7 +145,7 @@ WOOTZ_ARRAY_KERNEL(wootz_scan, BLOCKS) {
 
     Stretch mine = Stretch::neutral();
     shared.values.for_each(tile, [&](int i, const Input& x) {
-        if ((WOOTZ_CUT || i == 0) && cuts.heads >> i & 1) mine.state = start;
+        if ((WOOTZ_CUT || i == 0) && has_bit(cuts.heads, i)) mine.state = start;
         mine.state = appended(mine.state, x, tile.first + Tile::mine() + i);
     });
 #if WOOTZ_CUT

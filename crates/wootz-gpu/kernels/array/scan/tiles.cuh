@@ -3,6 +3,7 @@
 // A thread owns ITEMS neighbours, which it reaches GROUP at a time. An odd number of groups keeps
 // the threads of a warp in different banks.
 #pragma once
+#include "masks.cuh"
 #include "published.cuh"
 #include "wootz/warp.cuh"
 

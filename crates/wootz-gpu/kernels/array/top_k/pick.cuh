@@ -1,6 +1,7 @@
 // A warp holds a short span in registers, and takes out its best key k times.
 #pragma once
 #include "array/sort/span.cuh"
+#include "masks.cuh"
 #include "wootz/warp_scan.cuh"
 
 namespace wootz {
@@ -30,7 +31,7 @@ template <int HELD, class P> WOOTZ_FN void pick(const P& params, Span span) {
             u32 position = warp::reduce(mine, op::Least{});
             u32 taken = u32(mine == position) << position / WARP_SIZE;
             left &= ~taken;
-            WOOTZ_UNROLL for (int i = 0; i < HELD; ++i) ranks[i] = taken >> i & 1 ? ~Wide(0) : ranks[i];
+            WOOTZ_UNROLL for (int i = 0; i < HELD; ++i) ranks[i] = has_bit(taken, i) ? ~Wide(0) : ranks[i];
             if (place == warp::lane()) kept = position;
         }
         if (int place = first + warp::lane(); place < count) {

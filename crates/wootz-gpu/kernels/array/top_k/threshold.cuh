@@ -1,6 +1,7 @@
 // Radix selection by a block. `candidates(i, rank)` gives the i-th one's rank, or false if there is none.
 #pragma once
 #include "array/sort/span.cuh"
+#include "masks.cuh"
 #include "wootz/atomics.cuh"
 #include "wootz/block_scan.cuh"
 
@@ -77,7 +78,7 @@ struct Selector {
         batches.each([&](i64) {
             u32 at = batches.sides(threshold).at;
             WOOTZ_UNROLL for (int i = 0; i < UNROLL; ++i) {
-                if (at >> i & 1) atomic::add(&counts[batches.ranks[i] >> (threshold.shift - 8) & (RADIX - 1)], 1);
+                if (has_bit(at, i)) atomic::add(&counts[batches.ranks[i] >> (threshold.shift - 8) & (RADIX - 1)], 1);
             }
         });
         __syncthreads();

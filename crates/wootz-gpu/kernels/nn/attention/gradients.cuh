@@ -4,6 +4,7 @@
 // Where registers are short, one launch has SUMS_FACTORS alone and another SUMS_VALUES alone.
 #pragma once
 #include "fragments.cuh"
+#include "masks.cuh"
 
 namespace wootz {
 
@@ -58,7 +59,7 @@ struct Gradients {
         weighed(weights);
         cores.template await<0>(gradients);
         WOOTZ_UNROLL for (int i = 0; i < STEP / 2; ++i) {
-            bool is_kept = !DROPS || kept >> i & 1;
+            bool is_kept = !DROPS || has_bit(kept, i);
             gradients[i] = weights[i] * ((is_kept ? gradients[i] * head.boost() : 0) - origins(i).gradient);
             if (!is_kept) weights[i] = 0;
             head.write_bias_gradient(first + row_of(half_of(i)), line + column_of(i), gradients[i]);

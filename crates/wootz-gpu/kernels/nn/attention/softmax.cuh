@@ -1,6 +1,7 @@
 // The running softmax of the tensor-core kernels.
 #pragma once
 #include "fragments.cuh"
+#include "masks.cuh"
 
 namespace wootz {
 
@@ -28,7 +29,7 @@ struct Softmax {
         }
         if constexpr (DROPS) {
             u64 kept = kept_weights(head, query, key);
-            WOOTZ_UNROLL for (int i = 0; i < STEP / 2; ++i) sums[i] = kept >> i & 1 ? sums[i] : 0;
+            WOOTZ_UNROLL for (int i = 0; i < STEP / 2; ++i) sums[i] = has_bit(kept, i) ? sums[i] : 0;
         }
     }
 
