@@ -4,7 +4,6 @@
 // in a pack), and RAGGED (whether a pack may hang over the end of a row).
 #pragma once
 #include "digits.cuh"
-#include "masks.cuh"
 
 // N modes counted as one index from 0 to `size`, fastest first.
 template <int N> struct alignas(8) Loops {
@@ -29,7 +28,7 @@ struct Place {
     Offsets at;
     u32 live = WHOLE_PACK;
 
-    WOOTZ_FN bool has(int i) const { return RAGGED ? has_bit(live, i) : live != 0; }
+    WOOTZ_FN bool has(int i) const { return RAGGED ? live >> i & 1 : live != 0; }
 };
 
 template <class T> WOOTZ_FN Pack<T, WIDTH> repeated(T value) {
