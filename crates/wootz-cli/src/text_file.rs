@@ -7,7 +7,7 @@ use crate::error::{Result, bad_input, in_file};
 
 const LARGEST: u64 = 16 << 20;
 
-/// With every line ended by `\n`.
+/// With every line ended by `\n`, and without the byte-order marks of files that were joined.
 pub fn read(path: &Path) -> Result<String> {
     let (mut bytes, name) = (Vec::new(), path.display());
     let file = std::fs::File::open(path).map_err(in_file(path))?;
@@ -15,7 +15,9 @@ pub fn read(path: &Path) -> Result<String> {
         return Err(bad_input!("{name}: a file of problems may have at most {LARGEST} bytes"));
     }
     match encoding_rs::UTF_8.decode(&bytes) {
-        (_, _, true) => Err(bad_input!("{name}: it is not text; save it as UTF-8")),
-        (text, ..) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+        (text, _, false) if !text.contains('\0') => {
+            Ok(text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{feff}', ""))
+        }
+        _ => Err(bad_input!("{name}: it is not text; save it as UTF-8")),
     }
 }

@@ -91,7 +91,7 @@ impl<'a> Runner<'a> {
         let ceilings = self.ceilings(dtype)?;
         let [mut seconds, mut operations, mut bytes, mut roofline_seconds] = [0.0; 4];
         for (problem, options, count) in &problems {
-            let mut verified = Verified::stated(self.device, problem, options, pace.verifies)?;
+            let mut verified = Verified::problem(self.device, problem, &[*options], pace.verifies)?;
             if pace.untimed_runs > 0 {
                 verified.time(0, pace.untimed_runs)?;
             }
@@ -152,7 +152,8 @@ impl<'a> Runner<'a> {
             if planning.tune && options.candidate != 0 {
                 contenders.push(PlanOptions { candidate: 0, ..options });
             }
-            let times = best_times(&mut Verified::tensor(device, problem, &contenders)?)?;
+            let step = Problem::Tensor(problem.clone());
+            let times = best_times(&mut Verified::problem(device, &step, &contenders, true)?)?;
             seconds += times[0].as_secs_f64();
             default_seconds += times[times.len() - 1].as_secs_f64();
             roofline_seconds +=

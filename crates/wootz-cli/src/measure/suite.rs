@@ -134,6 +134,7 @@ mod tests {
             "Name\tEINSUM\t Extents \r\n\r\n mm \tik, kj -> ij\ti = 2, j=3; k=4\t\r\n\t\t\r\n",
             "my einsum extents table\rextents;name;einsum;note\ri=2,j=3,k=4;mm;ik,kj->ij;new\r",
             "name,einsum,extents\n# a comment\nmm,\"ik,kj->ij\",\"i=2,j=3,k=4\"\nname,einsum,extents",
+            "\u{feff}# joined\n\u{feff}name\teinsum\textents\nmm\tik,kj->ij\ti=2,j=3,k=4",
             "name  einsum     extents\nmm    ik,kj->ij  i=2,j=3,k=4",
         ] {
             let file = tempfile::NamedTempFile::new().unwrap();

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use wootz::{DType, Device};
-use wootz_core::tensor::TensorProblem;
 use wootz_core::{Executable, PlanOptions, Problem, invalid};
 use wootz_reference::workload::{self, Workload};
 use wootz_reference::{Failure, Trial, nn};
@@ -42,29 +41,16 @@ enum Operands<'a> {
 }
 
 impl<'a> Verified<'a> {
-    pub fn tensor(
-        device: &'a Device,
-        problem: &'a TensorProblem,
-        options: &[PlanOptions],
-    ) -> Result<Self, Rejection> {
-        let backend = &**device.backend();
-        let plan = |options| backend.plan(&Problem::Tensor(problem.clone()), options);
-        let candidates: Vec<_> = options.iter().map(plan).collect::<wootz::Result<_>>()?;
-        let mut trial = Trial::new(backend, problem, SEED)?;
-        // SAFETY: this back end has just planned this problem.
-        candidates.iter().try_for_each(|candidate| unsafe { trial.verify(&**candidate) })?;
-        Ok(Self { operands: Operands::Tensor(trial.into()), candidates })
-    }
-
-    /// One of a stated case's problems. Its user may have asked for no verification.
-    pub fn stated(
+    /// One candidate for each of the options. A replay's user may have asked for no verification.
+    pub fn problem(
         device: &'a Device,
         problem: &'a Problem,
-        options: &PlanOptions,
+        options: &[PlanOptions],
         verifies: bool,
     ) -> Result<Self, Rejection> {
         let backend = &**device.backend();
-        let plan = backend.plan(problem, options)?;
+        let plan = |options| backend.plan(problem, options);
+        let candidates: Vec<_> = options.iter().map(plan).collect::<wootz::Result<_>>()?;
         let mut operands = match problem {
             Problem::Tensor(problem) => {
                 Operands::Tensor(Trial::new(backend, problem, SEED)?.into())
@@ -74,15 +60,16 @@ impl<'a> Verified<'a> {
             }
             Problem::Array(problem) => return Err(invalid!("{problem} cannot be replayed").into()),
         };
-        // SAFETY: this back end has just planned this problem.
-        unsafe {
-            match &mut operands {
-                _ if !verifies => {}
-                Operands::Tensor(trial) => trial.verify(&*plan)?,
-                Operands::Named(trial) => trial.verify(&*plan)?,
+        for candidate in candidates.iter().filter(|_| verifies) {
+            // SAFETY: this back end has just planned this problem.
+            unsafe {
+                match &mut operands {
+                    Operands::Tensor(trial) => trial.verify(&**candidate)?,
+                    Operands::Named(trial) => trial.verify(&**candidate)?,
+                }
             }
         }
-        Ok(Self { operands, candidates: vec![plan] })
+        Ok(Self { operands, candidates })
     }
 
     /// The device's choice, or `every` candidate. Also returns the bytes that a run moves.

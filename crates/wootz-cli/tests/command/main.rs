@@ -10,6 +10,7 @@ mod faults;
 mod other;
 mod replay;
 mod run;
+mod saved;
 
 use std::path::PathBuf;
 use std::process::Command;

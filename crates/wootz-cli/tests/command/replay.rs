@@ -2,7 +2,7 @@
 
 use crate::Sandbox;
 
-const CONTRACTION: &str = "---
+pub const CONTRACTION: &str = "---
 Log Level: [ HIPTENSOR_LOG_LEVEL_ERROR, HIPTENSOR_LOG_LEVEL_PERF_TRACE ]
 Tensor Data Types:
   - [ HIP_R_16F, HIP_R_16F, NONE_TYPE, HIP_R_16F, HIP_R_32F ]
@@ -161,6 +161,23 @@ fn a_pasted_log_is_a_batch() {
     assert_eq!(printed, "2 passed, 0 failed, 1 skipped\n");
     sandbox.refuse("miopen conv -Q 1", "-Q");
     sandbox.refuse("miopen conv -n", "no value");
+}
+
+#[test]
+fn no_command_of_a_batch_is_passed_over() {
+    let sandbox = Sandbox::new();
+    let log = "step #3 MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver conv -n 1 -F 1
+        \"C:\\Program Files\\MIOPENDRIVER.EXE\" conv -n 2 -F 1
+        saved to C:\\runs\\
+        conv -n 3 -F 1  # not MIOpenDriver pool
+        MIOpenDriver \\
+            conv -n 4 -F 1";
+    sandbox.write("log.txt", log);
+    sandbox.passes("miopen --batch log.txt --dry-run", 4);
+    sandbox.write("list.txt", "conv -n 1 -F 1\ncnov -n 2 -F 1\n");
+    sandbox.refuse("miopen --batch list.txt --dry-run --device cpu", "list.txt:2");
+    sandbox.write("shapes", "2x3:3x4\n2x3:3x5\\\n");
+    sandbox.refuse("benchdnn --matmul --batch=shapes", "ends in a backslash");
 }
 
 #[test]

@@ -151,6 +151,9 @@ impl Reader {
                 }
             }
         }
+        if !token.is_empty() {
+            return Err(bad_input!("{}: it ends in a backslash, after {token:?}", path.display()));
+        }
         Ok(())
     }
 

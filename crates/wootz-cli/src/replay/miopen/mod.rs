@@ -2,6 +2,7 @@
 
 mod convolution;
 mod flags;
+mod log;
 mod others;
 mod recurrent;
 mod statistics;
@@ -13,6 +14,7 @@ use clap::Args;
 use wootz::DType;
 
 use self::flags::{Flags, Table};
+use self::log::for_each_command;
 use super::layers::or_refused;
 use super::{Replay, check_count, place};
 use crate::error::{Result, bad_input};
@@ -138,37 +140,4 @@ fn batch(path: &Path) -> Result<Vec<Case>> {
         return Err(bad_input!("{}: no line is a command of {DRIVER}", path.display()));
     }
     Ok(cases)
-}
-
-/// Visits each one's line number, name and arguments. A line counts from the driver's name on, or if
-/// it starts with a command. A log's other lines do not.
-fn for_each_command(
-    text: &str,
-    mut visit: impl FnMut(usize, &str, &[&str]) -> Result<()>,
-) -> Result<()> {
-    let (mut words, mut first_line) = (Vec::new(), 1);
-    for (line, text) in (1..).zip(text.lines().chain([""])) {
-        words.extend(
-            text.trim_end()
-                .trim_end_matches('\\')
-                .split_whitespace()
-                .take_while(|word| !word.starts_with('#')),
-        );
-        if text.trim_end().ends_with('\\') {
-            continue;
-        }
-        let is_driver = |word: &&str| {
-            word.trim_end_matches(".exe")
-                .to_ascii_lowercase()
-                .ends_with(&DRIVER.to_ascii_lowercase())
-        };
-        let start = words.iter().position(is_driver).map(|at| at + 1);
-        let start = start.or(words.first().and_then(|word| command(word)).map(|_| 0));
-        if let Some([word, arguments @ ..]) = start.map(|at| &words[at..]) {
-            visit(first_line, word, arguments)
-                .map_err(|error| bad_input!("line {first_line}: {error}"))?;
-        }
-        (words, first_line) = (Vec::new(), line + 1);
-    }
-    Ok(())
 }
