@@ -2,7 +2,7 @@
 //!
 //! Vectors lie along the channels. A tile finds its positions and taps through tables of offsets,
 //! either in the source itself or in a cache-sized [`patch`] of it. Depthwise layers with the usual
-//! windows have [`sliding`] kernels.
+//! windows have [`sliding`] and [`spreading`] kernels.
 
 mod bytes;
 mod classes;
@@ -15,6 +15,7 @@ mod panels;
 mod patch;
 mod quads;
 mod sliding;
+mod spreading;
 mod sweep;
 #[cfg(test)]
 mod tests;

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::geometry::{AXES, Axis, Geometry};
 use super::kernel::{Product, Tile, as_integers};
+use super::spreading;
 use crate::Isa;
 use crate::simd::{Simd, Vector, inlined, vectorised, with_simd};
 
@@ -18,6 +19,8 @@ pub(super) struct Side {
     pub positions: usize,
     /// The sources that are not padding, counted from the first position's nearest.
     pub inside: Range<usize>,
+    /// 1 if a divisor puts the first position's nearest tap between two sources, and otherwise 0.
+    pub skew: usize,
     pub source_step: isize,
     pub sums_step: isize,
     /// From the weights of the nearest tap to those of the next.
@@ -61,16 +64,20 @@ pub(super) fn kernel(isa: Isa, geometry: &Geometry, bytes: bool) -> Option<Slide
         })
     }
     let [_, depth, height, width] = geometry.axes;
-    let is_plain = |axis: Axis| axis.dilation.abs() == 1 && axis.divisor == 1;
-    let is_square = (height.taps, height.stride) == (width.taps, width.stride);
+    let window = |axis: Axis| (axis.taps, axis.stride, axis.dilation.abs(), axis.divisor);
+    let is_square = window(height) == window(width) && width.dilation.abs() == 1;
     let is_flat = depth.taps == 1 && depth.divisor == 1 && !depth.is_padded();
-    if !(geometry.lanewise && is_flat && is_square && is_plain(height) && is_plain(width)) {
+    if !(geometry.lanewise && is_flat && is_square) {
         return None;
     }
-    with_simd!(isa, S => match const { size_of::<<S as Simd>::F32>() } {
-        64 => wide::<S>((width.taps, width.stride, bytes)),
-        _ => narrow::<S>((width.taps, width.stride, bytes)),
-    })
+    match width.divisor {
+        1 => with_simd!(isa, S => match const { size_of::<<S as Simd>::F32>() } {
+            64 => wide::<S>((width.taps, width.stride, bytes)),
+            _ => narrow::<S>((width.taps, width.stride, bytes)),
+        }),
+        2 if !bytes => spreading::kernel(isa, width.taps),
+        _ => None,
+    }
 }
 
 /// The [`Slide`] for `V` vectors by `ROWS` rows.

@@ -9,7 +9,7 @@ use wootz_reference::nn::problems::{self, Conv, Spread};
 
 use crate::nn::tests::check_on_any_threads;
 
-fn layers() -> [Conv; 13] {
+fn layers() -> [Conv; 14] {
     [
         Conv::new(1, 40, 70, &[9, 11], &[3, 3]).padding(1),
         Conv::new(2, 3, 20, &[30, 28], &[7, 7]).stride(2).padding(3),
@@ -21,6 +21,7 @@ fn layers() -> [Conv; 13] {
         Conv::new(2, 32, 32, &[14, 17], &[5, 5]).stride(2).padding(1).groups(32),
         Conv::new(1, 544, 544, &[7, 8], &[3, 3]).padding(1).groups(544),
         Conv::new(1, 32, 32, &[9, 6], &[3, 3]).stride(2).padding(4).groups(32),
+        Conv::new(1, 37, 37, &[16, 15], &[4, 4]).stride(2).padding(1).groups(37),
         Conv::new(1, 3, 32, &[19, 18], &[5, 5]).stride(2).padding(2),
         Conv::new(2, 48, 2, &[11, 10], &[3, 3]).padding(1),
         Conv::new(21, 400, 80, &[], &[]),
@@ -53,6 +54,8 @@ fn each_direction_gives_the_same_bits_on_any_number_of_threads() {
                 ChannelsLast,
             ))),
             conv.problem(Data, F32, ChannelsLast),
+            with_bias_residual_and_relu(&conv.problem(Data, F32, ChannelsLast)),
+            conv.problem(Data, Bf16, ChannelsFirst),
             conv.problem(Data, F64, ChannelsFirst),
             conv.problem(Weights, F32, ChannelsLast),
             conv.problem(Weights, F64, ChannelsFirst),

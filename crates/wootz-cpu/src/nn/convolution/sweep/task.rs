@@ -223,12 +223,14 @@ impl<'a> Hand<'a> {
         let Sweep { geometry, patch, zeros, .. } = self.plan;
         let side = |at: usize| {
             let axis = &geometry.axes[at];
-            let nearest = axis.reach(sums.region.corner[at], axis.outermost_taps()[0]);
+            let reach = axis.reach(sums.region.corner[at], axis.outermost_taps()[0]);
+            let nearest = axis.source(reach);
             let [start, end] =
                 [0, axis.sources as isize].map(|bound| (bound - nearest).max(0) as usize);
             Side {
                 positions: sums.region.extents[at],
                 inside: start..end,
+                skew: (nearest * axis.divisor - reach) as usize,
                 source_step: patch.tap_steps()[at] * axis.dilation,
                 sums_step: sums.strides[at],
                 tap_step: strides[at] * axis.dilation,
