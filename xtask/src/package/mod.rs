@@ -33,7 +33,7 @@ pub struct PackageOptions {
     /// Only these packages. By default, all that suit the target
     #[arg(long, value_delimiter = ',', ignore_case = true)]
     formats: Vec<Format>,
-    /// Take the command and the libraries from the tests' build, which is slower to run
+    /// Package a debug build, which is quicker to make and slower to run
     #[arg(long)]
     debug: bool,
 }
@@ -87,7 +87,7 @@ pub fn package(shell: &Shell, options: &PackageOptions) -> Result<()> {
             Format::Deb => system::deb(&tree, &target)?,
             Format::Rpm => system::rpm(&tree, &target)?,
             Format::Wheel => {
-                wheel(shell, &out)?;
+                wheel(shell, &out, options.debug)?;
                 continue;
             }
         };
@@ -104,12 +104,13 @@ pub fn install(shell: &Shell, options: &InstallOptions) -> Result<()> {
     Ok(())
 }
 
-fn wheel(shell: &Shell, out: &Path) -> Result<()> {
+fn wheel(shell: &Shell, out: &Path, is_debug: bool) -> Result<()> {
     let usual = if cfg!(windows) { "python" } else { "python3" };
     let python = shell.var_os("PYTHON").unwrap_or(usual.into());
     // Left alone, a wheel built through pip is tagged as fit for this machine only.
-    let portable = "--config-settings=build-args=--compatibility pypi";
-    Ok(cmd!(shell, "{python} -m pip wheel --no-deps {portable} --wheel-dir {out} .").run()?)
+    let profile = if is_debug { "dev" } else { "release" };
+    let settings = format!("--config-settings=build-args=--compatibility pypi --profile {profile}");
+    Ok(cmd!(shell, "{python} -m pip wheel --no-deps {settings} --wheel-dir {out} .").run()?)
 }
 
 /// The shell runs in the project's folder, wherever the user is.
