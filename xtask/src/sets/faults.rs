@@ -15,6 +15,10 @@ pub fn sanitizer(shell: &Shell) -> Result<()> {
     shell.set_var("RUSTFLAGS", "-Zsanitizer=address");
     // A test may ask for more memory than there is, and expect an error.
     shell.set_var("ASAN_OPTIONS", "allocator_may_return_null=1");
+    // AMD's runtime never frees what it allocates when it is loaded.
+    shell.write_file("target/known-leaks", "leak:libamdhip64\n")?;
+    let known = shell.current_dir().join("target/known-leaks");
+    shell.set_var("LSAN_OPTIONS", format!("suppressions='{}'", known.display()));
     Ok(cmd!(shell, "cargo test --target {target} --package wootz-cpu --package wootz --lib --test api -- {ON_THE_CPU...}").run()?)
 }
 

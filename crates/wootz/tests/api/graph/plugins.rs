@@ -119,7 +119,7 @@ fn a_broken_or_mismatched_plugin_is_a_clear_error() {
         (".name = \"chains\"", ".name = \"wootz\"", "has the name of another"),
         ("\"4096\"", "\"many\"", "knob 0 of the engine \"chains\" is malformed"),
         ("(uint32_t)at + 1", "1", "chose a subgraph that a path leaves and comes back to"),
-        ("if (!made)", "if (made)", "failed to compile: there is no memory for the plan"),
+        ("if (!made)", "free(made); if (1)", "failed to compile: there is no memory for the plan"),
         ("(void)workspace, (void)stream;", "return \"it is tired\";", "failed to run: it is tired"),
     ] {
         let Some((_folder, options)) = built(&[(from, to)]) else { return };
