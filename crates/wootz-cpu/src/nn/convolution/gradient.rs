@@ -26,6 +26,8 @@ use crate::threads::{Job, Shared, even_part};
 const MOST_PARTS: usize = 128;
 const LEAST_PART: usize = 384;
 const PARTS_BYTES: usize = 4 << 20;
+/// Fewer positions would not pay for a pass over the sums.
+const SHORTEST_SUM: usize = 256;
 /// Narrower than a lanewise sweep's, since threads share the lanes of a small image.
 const WIDEST_PANEL: usize = 128;
 
@@ -67,7 +69,12 @@ impl Gradient {
         let mut tiles = Tiles::for_reals(isa, arithmetic, form);
         tiles.width = tiles.width.min(geometry.lanes).min(WIDEST_PANEL);
         let (size, width, taps) = (tiles.dtype.size(), tiles.width, geometry.taps());
-        let most = caches.l2 / if geometry.lanewise { 4 } else { 8 } / (width * size);
+        // Every tile of a dense convolution reads all of a region's rows.
+        let most = match caches.l1 / 2 / (width * size) {
+            _ if geometry.lanewise => caches.l2 / 4 / (width * size),
+            near if near >= SHORTEST_SUM => near,
+            _ => caches.l2 / 8 / (width * size),
+        };
         let regions = Regions::new(geometry.positions(), |shape| volume(shape) <= most);
         let (positions, sources) =
             (volume(regions.shape), Patch::positions(&geometry.axes, regions.shape));
