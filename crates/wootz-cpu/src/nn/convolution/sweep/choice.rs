@@ -1,5 +1,7 @@
 //! Which kernels a sweep uses, and how it is cut into steps and tasks.
 
+use std::array::from_fn;
+
 use wootz_core::nn::NnProblem;
 use wootz_core::{Arithmetic, DType};
 
@@ -130,7 +132,8 @@ impl Cut {
         let (regions, steps) = loop {
             let regions = Regions::new(geometry.positions(), |shape| {
                 let patch = Patch::positions(&geometry.axes, shape).saturating_mul(pixel);
-                let room = if volume(shape) <= FEW_POSITIONS && !lanewise { l2 } else { l2 / 3 };
+                let phase = from_fn(|at| shape[at].div_ceil(geometry.axes[at].divisor as usize));
+                let room = if volume(phase) <= FEW_POSITIONS && !lanewise { l2 } else { l2 / 3 };
                 volume(shape) <= most && (passes || patch <= room) && !(one_image && shape[0] > 1)
             });
             let steps = geometry.groups * regions.len() * geometry.lanes.div_ceil(tiles.width);

@@ -8,7 +8,7 @@ use std::slice::from_raw_parts_mut;
 use wootz_core::{Arguments, DType};
 
 use super::super::bytes::{self, Zeros};
-use super::super::classes::Classes;
+use super::super::classes::{Class, Classes};
 use super::super::epilogue::Sums;
 use super::super::geometry::{AXES, Region, View, packed, tabulate, volume};
 use super::super::kernel::{Finish, Form, Product, Runs};
@@ -177,6 +177,9 @@ impl<'a> Hand<'a> {
         // A run goes along the channels, so these come last.
         let turned = |[_, a, b, c]: [isize; AXES], channel| [a, b, c, channel];
         let source_strides = turned(patch.tap_steps(), panels.source_step as isize);
+        // Most positions of a strided data gradient may have no taps, and no time to prefetch in.
+        let busy = |class: &Class| volume(class.positions()) * volume(class.taps()).min(1);
+        let all_busy = self.classes.iter().map(|class| busy(&class)).sum::<usize>().max(1);
         for depth in panels.blocks() {
             // SAFETY: the block lies in the panel, and the tables lead into the patch and the sums.
             unsafe {
@@ -185,7 +188,7 @@ impl<'a> Hand<'a> {
                     from_fn(|at| strides[at].wrapping_mul(geometry.axes[at].tap_step as isize));
                 let row_strides = turned(steps, strides[0]);
                 let (mut ahead, bytes) = self.ahead(sums, &depth, is_first);
-                let each = bytes.div_ceil(volume(sums.region.extents));
+                let each = bytes.div_ceil(all_busy);
                 let mut column_offsets = self.column_tables;
                 for class in self.classes.iter() {
                     let [_, a, b, c] = class.taps();
@@ -203,12 +206,10 @@ impl<'a> Hand<'a> {
                     };
                     match plan.kernels.slide {
                         Some(slide) => slide(&product, &self.plane(sums, strides)),
-                        None => {
-                            plan.kernels.tiles.multiply(&product, (ahead, each * product.columns))
-                        }
+                        None => plan.kernels.tiles.multiply(&product, (ahead, each * busy(&class))),
                     }
                     self.remove_zeros(sums, &product, rows);
-                    ahead = ahead.wrapping_add(each * product.columns);
+                    ahead = ahead.wrapping_add(each * busy(&class));
                     column_offsets = column_offsets.map(|table| table.add(product.columns));
                 }
             }
