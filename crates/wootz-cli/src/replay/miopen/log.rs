@@ -40,6 +40,15 @@ fn starts_with_command(line: &str) -> bool {
 }
 
 fn is_driver(word: &str) -> bool {
-    let word = word.trim_end_matches(['"', '\'']).to_ascii_lowercase();
-    word.trim_end_matches(".exe").ends_with(&DRIVER.to_ascii_lowercase())
+    let mut word = word.trim_end_matches(['"', '\'']);
+    while let Some(stem) = without_ending(word, ".exe") {
+        word = stem;
+    }
+    without_ending(word, DRIVER).is_some()
+}
+
+/// In any letter case, and with no copy, since every word of a log comes here.
+fn without_ending<'a>(word: &'a str, ending: &str) -> Option<&'a str> {
+    let (stem, end) = word.split_at_checked(word.len().checked_sub(ending.len())?)?;
+    end.eq_ignore_ascii_case(ending).then_some(stem)
 }
