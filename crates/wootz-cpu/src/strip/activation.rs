@@ -1,13 +1,16 @@
 //! The loops for activations and their slopes: vectorised in `f32`, and by the library in `f64`.
 
+use std::hint::select_unpredictable as pick;
+
 use wootz_core::{Activation, Arithmetic};
 
-use super::{Binary, elementary, map, zip};
+use super::{Number, elementary, zip};
 use crate::Isa;
 use crate::simd::{Simd, inlined, vectorised, with_simd};
 
-/// Applies a function with these parameters to a strip, as a [`super::Convert`] does.
-pub(super) type Curve = unsafe fn(&[f64; 3], from: *const u8, to: *mut u8, count: usize);
+/// Applies a function with these parameters to the strips `x` and `dy`, as a [`super::Binary`] does. It
+/// gives the gradient or else the value, which `dy` has no part in.
+pub(super) type Curve = unsafe fn(&[f64; 3], [*const u8; 2], to: *mut u8, count: usize);
 
 const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
 const SELU_FLOOR: f64 = 1.758_099_340_847_376_8;
@@ -17,7 +20,8 @@ const GELU: [f64; 2] = [1.595_769_121_605_730_8, 1.595_769_121_605_730_8 * 0.044
 const PEAK: f64 = 0.398_942_280_401_432_7;
 
 /// The value or the slope of each activation, as `$curve` of a formula in `x` and the parameters.
-/// `$call` calls an elementary function in `$float`.
+/// `$call` calls an elementary function in `$float`. With an `if` in place of `pick`, the compiler
+/// may move a costly side into a branch, and then not vectorise.
 macro_rules! formulas {
     ($activation:expr, $wants_slope:expr, $float:ty, $curve:ident, $call:ident) => {{
         use Activation::*;
@@ -37,7 +41,7 @@ macro_rules! formulas {
                 let x = x.clamp(-30.0, 30.0);
                 let (linear, cubic) = (GELU[0] as $float * x, GELU[1] as $float * x * x * x);
                 let gate = $call!(sigmoid, linear + cubic);
-                gate + gate * $call!(sigmoid, -linear - cubic) * (linear + 3.0 * cubic)
+                gate + gate * $call!(sigmoid, -(linear + cubic)) * (linear + 3.0 * cubic)
             };
             Silu => x * $call!(sigmoid, x), $call!(sigmoid, x) * (1.0 + x * $call!(sigmoid, -x));
             Swish => x * $call!(sigmoid, a * x),
@@ -81,17 +85,19 @@ macro_rules! formulas {
     (@ $activation:expr, $wants_slope:expr, $curve:ident, |$x:ident, $a:ident, $b:ident, $c:ident|
         $($variant:ident => $value:expr, $slope:expr;)*) => {
         match ($activation, $wants_slope) {
-            $(($variant { .. }, false) => $curve!(|$x, $a, $b, $c| $value),
-            ($variant { .. }, true) => $curve!(|$x, $a, $b, $c| $slope),)*
+            $(($variant { .. }, false) => $curve!(false, |$x, $a, $b, $c| $value),
+            ($variant { .. }, true) => $curve!(true, |$x, $a, $b, $c| $slope),)*
             (other, _) => unreachable!("the CPU does not know {other}"),
         }
     };
 }
 
-/// Both sides are computed first, so that there is no branch.
+/// A result from what a formula gave. A gradient is zero where the slope is.
 #[inline(always)]
-fn pick<T>(condition: bool, yes: T, no: T) -> T {
-    if condition { yes } else { no }
+fn finish<T: Number + PartialEq>(is_slope: bool, [x, dy]: [T; 2], formula: T) -> T {
+    #[expect(clippy::eq_op, reason = "it tests for NaN")]
+    let result = pick(x == x, formula, x);
+    if is_slope { pick(result == T::ZERO, T::ZERO, result.times(dy)) } else { result }
 }
 
 /// `arithmetic` must be real and floating-point, as it is in a checked problem.
@@ -110,13 +116,13 @@ fn single<S: Simd>(activation: Activation, wants_slope: bool) -> Curve {
         };
     }
     macro_rules! curve {
-        (|$x:ident, $a:ident, $b:ident, $c:ident| $formula:expr) => {
-            |parameters, from, to, count| {
+        ($is_slope:literal, |$x:ident, $a:ident, $b:ident, $c:ident| $formula:expr) => {
+            |parameters, [x, dy], to, count| {
                 let ($a, $b, $c) = (parameters[0] as f32, parameters[1] as f32, parameters[2] as f32);
-                let function = inlined!(move |$x: f32| pick($x.is_nan(), $x, $formula));
+                let function = inlined!(move |$x: f32, dy| finish($is_slope, [$x, dy], $formula));
                 // SAFETY: whoever calls a `Curve` vouches for the strips, and got it for this
                 // processor.
-                unsafe { vectorised!(S, move map(from, to, count, function)) }
+                unsafe { vectorised!(S, move zip(x, dy, to, count, function)) }
             }
         };
     }
@@ -131,12 +137,12 @@ fn double(activation: Activation, wants_slope: bool) -> Curve {
         };
     }
     macro_rules! curve {
-        (|$x:ident, $a:ident, $b:ident, $c:ident| $formula:expr) => {
-            |&[$a, $b, $c], from, to, count| {
+        ($is_slope:literal, |$x:ident, $a:ident, $b:ident, $c:ident| $formula:expr) => {
+            |&[$a, $b, $c], [x, dy], to, count| {
                 for at in 0..count {
                     // SAFETY: whoever calls a `Curve` vouches for the strips.
-                    let $x = unsafe { *from.cast::<f64>().add(at) };
-                    let result = pick($x.is_nan(), $x, $formula);
+                    let ($x, dy) = unsafe { (*x.cast::<f64>().add(at), *dy.cast::<f64>().add(at)) };
+                    let result = finish($is_slope, [$x, dy], $formula);
                     // SAFETY: as above.
                     unsafe { to.cast::<f64>().add(at).write(result) }
                 }
@@ -144,26 +150,6 @@ fn double(activation: Activation, wants_slope: bool) -> Curve {
         };
     }
     formulas!(activation, wants_slope, f64, curve, call)
-}
-
-/// A slope times a gradient, but zero where the slope is.
-pub(super) fn chain(isa: Isa, arithmetic: Arithmetic) -> Binary {
-    /// # Safety
-    /// As for [`Binary`].
-    unsafe fn each<S: Simd, T: super::Number + PartialEq>(
-        slopes: *const u8,
-        gradients: *const u8,
-        to: *mut u8,
-        count: usize,
-    ) {
-        let function = inlined!(|slope: T, dy: T| pick(slope == T::ZERO, T::ZERO, slope.times(dy)));
-        // SAFETY: the caller's promise is passed on.
-        unsafe { vectorised!(S, move zip(slopes, gradients, to, count, function)) }
-    }
-    with_simd!(isa, S => match arithmetic {
-        Arithmetic::F32 => each::<S, f32> as Binary,
-        _ => each::<S, f64>,
-    })
 }
 
 /// The counterparts of [`elementary`] in `f64`.

@@ -2,6 +2,7 @@
 //! `exp`, `log`, `tanh` and `sigmoid` are within three units in the last place.
 
 use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
+use std::hint::select_unpredictable as pick;
 
 use crate::simd::Simd;
 
@@ -79,8 +80,7 @@ pub(super) fn log<S: Simd>(x: f32) -> f32 {
     let tail = s * s * horner::<S, _>(s * s, [2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0]);
     let result = n * LN_2[0] + (f - (s * (f - tail) - n * LN_2[1]));
     let at_the_edge = if x == 0.0 { f32::NEG_INFINITY } else { f32::NAN };
-    let finite = if x > 0.0 { result } else { at_the_edge };
-    if x == f32::INFINITY { x } else { finite }
+    pick(x == f32::INFINITY, x, pick(x > 0.0, result, at_the_edge))
 }
 
 /// e^x - 1, short of overflow.
@@ -95,8 +95,7 @@ pub(super) fn exp_m1<S: Simd>(x: f32) -> f32 {
 #[inline(always)]
 pub(super) fn ln_1p<S: Simd>(x: f32) -> f32 {
     let sum = 1.0 + x;
-    let result = log::<S>(sum) * (x / (sum - 1.0));
-    if sum == 1.0 { x } else { result }
+    pick(sum == 1.0, x, log::<S>(sum) * (x / (sum - 1.0)))
 }
 
 /// The normal distribution function. Its tail is the density's exponential times a polynomial,
@@ -105,7 +104,8 @@ pub(super) fn ln_1p<S: Simd>(x: f32) -> f32 {
 pub(super) fn normal<S: Simd>(x: f32) -> f32 {
     /// Past this a GELU is subnormal, which makes the product that reads it many times slower.
     const VANISHES: f32 = 13.15;
-    let (size, weight) = if x.abs() > VANISHES { (0.0, 0.0) } else { (x.abs(), 1.0) };
+    let vanishes = x.abs() > VANISHES;
+    let (size, weight) = (pick(vanishes, 0.0, x.abs()), pick(vanishes, 0.0, 1.0));
     let t = weight / mul_add::<S>(size, 0.3125, 1.0);
     let fit = horner::<S, _>(
         t,
@@ -121,8 +121,10 @@ pub(super) fn normal<S: Simd>(x: f32) -> f32 {
             0.124_632_3,
         ],
     );
-    let tail = t * fit * exp::<S>(-0.5 * size * size);
-    if x < 0.0 { tail } else { 1.0 - tail }
+    // The density is a normal number here, so it needs none of the care that `exp` takes.
+    let (exponent, small) = split_exponential::<S>(-0.5 * size * size);
+    let tail = t * fit * mul_add::<S>(small, power_of_two(exponent), power_of_two(exponent));
+    pick(x < 0.0, tail, 1.0 - tail)
 }
 
 #[cfg(test)]

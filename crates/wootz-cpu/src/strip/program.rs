@@ -3,7 +3,7 @@
 use wootz_core::tensor::{MAX_INPUTS, MAX_SCALARS, Types};
 use wootz_core::{Activation, BinaryOp, DType, Expr, Scalar, UnaryOp};
 
-use super::activation::{Curve, chain, curve};
+use super::activation::{Curve, curve};
 use super::operators::{Blend, Scale, Value, scaling, to_value, unary};
 use super::{Binary, Convert, Number, binary, converter, gather, with_number};
 use crate::Isa;
@@ -36,6 +36,7 @@ enum Node {
     Scaled(usize, Box<Self>),
     Unary(Convert, Box<Self>),
     Curve(Curve, [f64; 3], Box<Self>),
+    Slope(Curve, [f64; 3], Box<[Self; 2]>),
     Binary { join: Binary, is_sum: bool, operands: Box<[Self; 2]> },
 }
 
@@ -65,10 +66,7 @@ struct Strips<'a> {
 impl Node {
     fn compile(isa: Isa, expr: &Expr, types: &Types) -> Self {
         let (arithmetic, inner) = (types.arithmetic, |expr| Self::compile(isa, expr, types));
-        let curved = |function: Activation, slope, value| {
-            let curve = curve(isa, arithmetic, function, slope);
-            Self::Curve(curve, function.parameters(), Box::new(inner(value)))
-        };
+        let curve = |function: &Activation, slope| curve(isa, arithmetic, *function, slope);
         match expr {
             &Expr::Input(index) => {
                 let (dtype, wanted) = (types.inputs[index], arithmetic.dtype());
@@ -84,12 +82,14 @@ impl Node {
                 Some(function) => Self::Unary(function, Box::new(inner(value))),
                 None => inner(value),
             },
-            Expr::Activate(function, value) => curved(*function, false, value),
-            Expr::ActivationGradient(function, x, dy) => Self::Binary {
-                join: chain(isa, arithmetic),
-                is_sum: false,
-                operands: Box::new([curved(*function, true, x), inner(dy)]),
-            },
+            Expr::Activate(function, value) => {
+                Self::Curve(curve(function, false), function.parameters(), Box::new(inner(value)))
+            }
+            Expr::ActivationGradient(function, x, dy) => Self::Slope(
+                curve(function, true),
+                function.parameters(),
+                Box::new([inner(x), inner(dy)]),
+            ),
             Expr::Binary(op, left, right) => Self::Binary {
                 join: binary(isa, arithmetic, *op),
                 is_sum: *op == BinaryOp::Add,
@@ -104,7 +104,7 @@ impl Node {
             Self::Scaled(_, value) | Self::Unary(_, value) | Self::Curve(.., value) => {
                 value.temporaries()
             }
-            Self::Binary { operands, .. } => {
+            Self::Slope(.., operands) | Self::Binary { operands, .. } => {
                 operands[0].temporaries().max(1 + operands[1].temporaries())
             }
         }
@@ -272,7 +272,9 @@ impl Bound<'_> {
             Node::Scaled(_, value) | Node::Unary(_, value) | Node::Curve(.., value) => {
                 self.leaves(value)
             }
-            Node::Binary { operands, .. } => self.leaves(&operands[0]) | self.leaves(&operands[1]),
+            Node::Slope(.., operands) | Node::Binary { operands, .. } => {
+                self.leaves(&operands[0]) | self.leaves(&operands[1])
+            }
         }
     }
 
@@ -332,7 +334,10 @@ impl Bound<'_> {
                 },
                 Node::Unary(function, value) => function(operand(value, free), to, count),
                 Node::Curve(curve, parameters, value) => {
-                    curve(parameters, operand(value, free), to, count)
+                    curve(parameters, [operand(value, free); 2], to, count)
+                }
+                Node::Slope(curve, parameters, operands) => {
+                    curve(parameters, both(&operands[0], &operands[1]), to, count)
                 }
                 Node::Binary { join, is_sum, operands } => {
                     let [left, right] = &**operands;
