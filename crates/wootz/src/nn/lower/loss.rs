@@ -7,14 +7,15 @@ use wootz_core::nn::Role::{DX, DY, Indices, Lengths, Occupancy, TargetLengths, X
 use super::Lowering;
 use super::indices::Exception;
 use super::term::{Term, term, total};
-use crate::Result;
 use crate::nn::{Activation, Reduction};
 use crate::steps::Slot;
+use crate::{ReduceOp, Result};
 
 /// A loss over classes, with every axis after theirs as one: `[n, c, m]`.
 struct Classes {
-    /// The log-probabilities.
-    logs: Slot,
+    /// The log-probabilities or, with `origins`, the logits.
+    values: Slot,
+    origins: Option<Origins>,
     /// `[n, c, m]` for probabilities, and else `[n, m]`.
     targets: Slot,
     /// `[c, 1]`
@@ -27,6 +28,14 @@ struct Classes {
     shares: [f64; 2],
 }
 
+/// What makes logits into log-probabilities, which are never stored: a language model's take
+/// gigabytes. Each is `[n, 1, m]`.
+struct Origins {
+    peak: Slot,
+    /// Of the exponentials of the logits less their peak.
+    log_total: Slot,
+}
+
 /// Each is `[n, 1, m]`.
 struct Chosen {
     /// 1, or 0 for an ignored target.
@@ -36,6 +45,14 @@ struct Chosen {
 }
 
 impl Classes {
+    /// The log-probabilities of all or some of the values.
+    fn logs(&self, values: &Slot) -> Term {
+        match &self.origins {
+            Some(Origins { peak, log_total }) => term(values) - peak - log_total,
+            None => term(values),
+        }
+    }
+
     /// What each log-probability counts for, apart from a chosen class's own share.
     fn spread(&self) -> Term {
         let [own, each] = self.shares;
@@ -64,37 +81,44 @@ impl Lowering<'_> {
         let pull = term(&self.read_as(&dy, seen)?).negated() / classes.divisor.clone();
         if let Some(dtargets) = self.gradient_of(&targets)? {
             let dtargets = self.write_as(&dtargets, &[n, c, m])?;
-            let slope = (term(&classes.logs) * classes.shares[0]).times(classes.weights.as_ref());
+            let slope =
+                (classes.logs(&classes.values) * classes.shares[0]).times(classes.weights.as_ref());
             self.set(&dtargets, pull.clone() * slope)?;
         }
         let Some(dx) = self.gradient_of(&x)? else { return Ok(()) };
         let dx = self.write_as(&dx, &[n, c, m])?;
-        let dlogs = if takes_logits {
-            self.temporary(x.wide(), &[n, c, m], Some(&dx))?
-        } else {
-            dx.clone()
-        };
+        self.class_gradient(&classes, pull, &dx)
+    }
+
+    /// `pull` is the gradient of the log-probability of a class that counts for one.
+    fn class_gradient(&mut self, classes: &Classes, pull: Term, dx: &Slot) -> Result<()> {
+        let row = self.temporary(dx.wide(), &[dx.shape()[0], 1, dx.shape()[2]], None)?;
+        let (mut dlogs, mut only_one) = (term(&row) * classes.spread(), None);
         if let Some(Chosen { kept, weight }) = &classes.chosen {
-            let own = self.temporary(dlogs.dtype, &[n, 1, m], None)?;
-            self.set(&own, (pull.clone() * weight * classes.shares[0]).only_where(kept))?;
-            let own = own.viewed(&[n, m])?;
-            let inputs = [(DY, Some(&own)), (Indices, Some(&classes.targets))];
-            self.primitive(Primitive::PickGradient, &inputs, &[(DX, Some(&dlogs))])?;
-            if classes.shares[1] != 0.0 {
-                self.set(&dlogs, (pull * classes.spread()).only_where(kept) + &dlogs)?;
+            let own = (pull.clone() * weight * classes.shares[0]).only_where(kept);
+            let is_smoothed = classes.shares[1] != 0.0;
+            if classes.origins.is_none() && !is_smoothed {
+                return self.put(own, &classes.targets, dx);
             }
-        } else {
-            self.set(&dlogs, pull * classes.spread())?;
+            // The gradient's own memory marks the targets, and is then mapped in place.
+            self.put(term(1.0), &classes.targets, dx)?;
+            let own = self.computed(&row, own)?;
+            let marked = term(&own).only_where(dx);
+            (dlogs, only_one) = match is_smoothed {
+                true => (marked + dlogs.only_where(kept), None),
+                false => (marked, Some(term(&own))),
+            };
         }
-        if !takes_logits {
-            return Ok(());
+        if only_one.is_none() {
+            self.set(&row, pull)?;
         }
-        let inputs = [(Y, Some(&classes.logs)), (DY, Some(&dlogs))];
-        self.primitive(
-            Primitive::SoftmaxGradient { axis: 1, log: true },
-            &inputs,
-            &[(DX, Some(&dx))],
-        )
+        let Some(Origins { peak, log_total }) = &classes.origins else {
+            return self.set(dx, dlogs);
+        };
+        let share = self.temporary(row.dtype, row.shape(), None)?;
+        let epilogue = total() * term(log_total).negated().apply(Activation::Exp);
+        self.sum_then(&share, only_one.unwrap_or_else(|| dlogs.clone()), epilogue)?;
+        self.set(dx, dlogs - (term(&classes.values) - peak).apply(Activation::Exp) * &share)
     }
 
     /// `each` is the shape of the unreduced losses.
@@ -113,18 +137,21 @@ impl Lowering<'_> {
             return Err(invalid!("the smoothing is {smoothing}, not from 0 to 1"));
         }
         let shares = [1.0 - smoothing, smoothing / c.max(1) as f64];
-        let mut logs = self.read_as(x, &shape)?;
-        if takes_logits {
-            let logits = logs;
-            logs = self.temporary(x.wide(), &shape, Some(&logits))?;
-            let softmax = Primitive::Softmax { axis: 1, log: true };
-            self.primitive(softmax, &[(X, Some(&logits))], &[(Y, Some(&logs))])?;
-        }
+        let values = self.read_as(x, &shape)?;
+        let origins = (takes_logits && c > 0).then(|| self.origins(&values)).transpose()?;
         let is_mean = options.reduction == Reduction::Mean;
         if targets.dtype.is_float() {
             let targets = self.read_as(&targets.shaped("target", x.shape())?, &shape)?;
             let divisor = term(if is_mean { (n * m) as f64 } else { 1.0 });
-            return Ok(Classes { logs, targets, weights, chosen: None, divisor, shares });
+            return Ok(Classes {
+                values,
+                origins,
+                targets,
+                weights,
+                chosen: None,
+                divisor,
+                shares,
+            });
         }
 
         let targets = targets.shaped("target", each)?;
@@ -153,13 +180,32 @@ impl Lowering<'_> {
             divisor = term(&sum);
         }
         Ok(Classes {
-            logs,
+            values,
+            origins,
             targets,
             weights,
             chosen: Some(Chosen { kept, weight }),
             divisor,
             shares,
         })
+    }
+
+    fn origins(&mut self, logits: &Slot) -> Result<Origins> {
+        let mut row =
+            || self.temporary(logits.wide(), &[logits.shape()[0], 1, logits.shape()[2]], None);
+        let (peak, log_total) = (row()?, row()?);
+        self.fold(ReduceOp::Max, &peak, term(logits), total())?;
+        let powers = (term(logits) - &peak).apply(Activation::Exp);
+        self.sum_then(&log_total, powers, total().apply(Activation::Log))?;
+        Ok(Origins { peak, log_total })
+    }
+
+    /// Sets each target's element to a value that is `[n, 1, m]`, and the others to zero.
+    fn put(&mut self, value: Term, targets: &Slot, into: &Slot) -> Result<()> {
+        let each = self.temporary(into.dtype, targets.shape(), None)?;
+        self.set(&each.unit(1)?, value)?;
+        let inputs = [(DY, Some(&each)), (Indices, Some(targets))];
+        self.primitive(Primitive::PickGradient, &inputs, &[(DX, Some(into))])
     }
 
     /// Each target's element, as `[n, 1, m]`.
@@ -174,13 +220,14 @@ impl Lowering<'_> {
     }
 
     fn sum_losses(&mut self, classes: &Classes, loss: &Slot) -> Result<()> {
-        let spread = classes.spread() * &classes.logs;
+        let spread = classes.spread() * classes.logs(&classes.values);
         let epilogue = total().negated() / classes.divisor.clone();
         let Some(Chosen { kept, weight }) = &classes.chosen else {
             return self.sum_then(loss, spread, epilogue);
         };
-        let mut each =
-            term(&self.pick(&classes.logs, &classes.targets)?) * weight * classes.shares[0];
+        let mut each = classes.logs(&self.pick(&classes.values, &classes.targets)?)
+            * weight
+            * classes.shares[0];
         if classes.shares[1] != 0.0 {
             let smoothed = self.temporary(kept.dtype, kept.shape(), None)?;
             self.sum(&smoothed, spread)?;

@@ -96,17 +96,17 @@ fn renumbered(expr: &Expr, number: impl Fn(usize) -> usize) -> Expr {
 }
 
 macro_rules! operators {
-    ($($trait:ident $method:ident $op:ident $right:expr),*) => {$(
+    ($($trait:ident $method:ident $op:ident),*) => {$(
         impl<Right: Into<Term>> $trait<Right> for Term {
             type Output = Term;
 
             fn $method(self, right: Right) -> Term {
-                self.join($right(right.into()), |x, y| x.binary(BinaryOp::$op, y))
+                self.join(right.into(), |x, y| x.binary(BinaryOp::$op, y))
             }
         }
     )*};
 }
-operators!(Add add Add term, Sub sub Add Term::negated, Mul mul Mul term, Div div Div term);
+operators!(Add add Add, Sub sub Sub, Mul mul Mul, Div div Div);
 
 impl Lowering<'_> {
     pub(super) fn set(&mut self, output: &Slot, value: impl Into<Term>) -> Result<()> {
@@ -131,12 +131,17 @@ impl Lowering<'_> {
         terms: impl Into<Term>,
         epilogue: Term,
     ) -> Result<()> {
-        let Term { expr: term, mut slots } = terms.into();
-        let formula = Formula::Reduce {
-            op: ReduceOp::Sum,
-            term,
-            epilogue: epilogue.numbered_from(slots.len()),
-        };
+        self.fold(ReduceOp::Sum, output, terms.into(), epilogue)
+    }
+
+    pub(super) fn fold(
+        &mut self,
+        op: ReduceOp,
+        output: &Slot,
+        Term { expr: term, mut slots }: Term,
+        epilogue: Term,
+    ) -> Result<()> {
+        let formula = Formula::Reduce { op, term, epilogue: epilogue.numbered_from(slots.len()) };
         slots.extend(epilogue.slots);
         self.tensor(&slots, output, formula, Precision::Full)
     }
