@@ -5,10 +5,11 @@ use wootz_core::nn::Role::{DX, DY, Indices, X, Y};
 use wootz_core::nn::{Pool, PoolAxis, PoolKind, Primitive, Resample, Sampling, Window};
 
 use super::Lowering;
+use super::term::{term, total};
 use crate::nn::Interpolation;
 use crate::nn::recipe::Options;
 use crate::steps::Slot;
-use crate::{DType, Result};
+use crate::{DType, DeviceKind, Result};
 
 /// Keeps the arithmetic on extents far from overflow.
 const LONGEST_STEP: usize = 1 << 60;
@@ -129,15 +130,27 @@ impl Lowering<'_> {
             None
         };
         let (pool, indices) = (Pool { kind, axes }, (Indices, indices.as_ref()));
-        if y.is_some() {
-            return self.primitive(
-                Primitive::Pool(pool),
-                &[(X, Some(&x))],
-                &[(Y, y.as_ref()), indices],
-            );
+        // The CPU's pools go row by row, and a global one's rows are a few elements long.
+        let is_mean = (is_adaptive, kind, self.steps.device.kind)
+            == (true, PoolKind::Average, DeviceKind::Cpu)
+            && x.dtype.is_float()
+            && !x.layout.is_empty()
+            && shape[2..].iter().all(|&extent| extent == 1);
+        let count = is_mean.then(|| x.shape()[2..].iter().product::<usize>() as f64);
+        match (&y, count) {
+            (Some(y), Some(count)) => return self.sum_then(y, &x, total() / count),
+            (Some(y), None) => {
+                let outputs = [(Y, Some(y)), indices];
+                return self.primitive(Primitive::Pool(pool), &[(X, Some(&x))], &outputs);
+            }
+            (None, _) => {}
         }
         let dy = self.take_dy(&shape)?;
         let Some(dx) = self.gradient_ordered(&x, x.or_if_broadcast(&dy))? else { return Ok(()) };
+        if let Some(count) = count {
+            let share = self.computed(&dy, term(&dy) / count)?;
+            return self.set(&dx, &share);
+        }
         self.primitive(
             Primitive::PoolGradient(pool),
             &[(DY, Some(&dy)), indices],
