@@ -38,7 +38,11 @@ impl Compiler {
     pub fn compile_without_plugins(&self, mut graph: Graph) -> Result<Plan> {
         let (device, fuses) = (self.device.shared(), self.engines.is_on("fuse"));
         self.folded.fold(&mut graph)?;
-        let recognised = if fuses { passes::recognise(&mut graph)? } else { Default::default() };
+        let mut recognised = Default::default();
+        if fuses {
+            recognised = passes::recognise(&mut graph)?;
+            passes::defer_broadcasts(&mut graph)?;
+        }
         passes::set_precision(&mut graph, self.options.precision, device.is_host())?;
         self.folded.fold(&mut graph)?;
         if fuses {

@@ -33,7 +33,7 @@ struct Mask {
 
 pub(super) fn recognise(matcher: &mut Matcher<'_>, root: Value) -> Option<Value> {
     let [weights, v] = product(matcher, root)?;
-    let Scores { factors, mut scale, masks } =
+    let Scores { factors, mut scale, mut masks } =
         scores(matcher, softmax_input(matcher, weights)?, DEPTH)?;
     let [q, k] = [factors[0], factors[1]].map(|mut factor| {
         while let Some((inner, by)) =
@@ -72,6 +72,7 @@ pub(super) fn recognise(matcher: &mut Matcher<'_>, root: Value) -> Option<Value>
         inputs.splice(1.., [shared.0, shared.1]);
     }
     let mut operation = Operation::attention().score_scale(scale);
+    masks.retain(|mask| matcher.graph.only_number(mask.addend) != Some(0.0));
     if !masks.is_empty() {
         let mask = sum(matcher, &masks, &whole)?;
         inputs.push(if whole.len() > 4 {

@@ -2,6 +2,7 @@
 
 mod attention;
 mod batch_norm;
+mod broadcast;
 mod gelu;
 mod norm;
 mod precision;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+pub(super) use self::broadcast::defer_broadcasts;
 pub(super) use self::precision::set_precision;
 use super::builder::Node;
 use super::op::Kind;

@@ -15,6 +15,7 @@ on_every_device!(
     spelled_out_forms_are_recognised,
     attention_is_recognised_with_each_kind_of_mask,
     a_mask_of_the_lowest_number_may_hide_every_key,
+    an_exported_mask_is_as_small_as_what_it_says,
     fusion_keeps_what_a_store_would_do,
     padding_is_not_folded_into_a_pool,
     a_product_of_bytes_takes_its_scale,
@@ -172,6 +173,33 @@ fn a_mask_of_the_lowest_number_may_hide_every_key(rig: &Rig) {
         b.apply(Add, &[scores, mask])
     });
     check(rig, b, y, 1);
+}
+
+fn an_exported_mask_is_as_small_as_what_it_says(rig: &Rig) {
+    let flags = |shape: &[usize], is_set: fn(usize) -> bool| {
+        Array::new(DType::Bool, shape, (0..shape.iter().product()).map(|at| f64::from(is_set(at))))
+    };
+    let explain = |queries: Array, keys: Option<Array>| {
+        let (mut b, kernels) = (Bench::new(F32), 1 + usize::from(keys.is_some()));
+        let y = attention(&mut b, |b, scores| {
+            let mut is_seen = b.known(&queries);
+            if let Some(keys) = keys {
+                let keys = b.given(keys);
+                is_seen = b.apply(Min, &[is_seen, keys]);
+            }
+            let is_seen = b.apply(Op::broadcast(&[2, 1, 5, 7]), &[is_seen]);
+            let (zero, low) = (b.number(0.0), b.number(f32::MIN.into()));
+            let mask = b.apply(Op::where_(), &[is_seen, zero, low]);
+            b.apply(Add, &[scores, mask])
+        });
+        check(rig, b, y, kernels)
+    };
+    let (all, some) = (|| flags(&[5, 1], |_| true), || flags(&[5, 1], |at| at != 4));
+    let padding = || Some(flags(&[2, 1, 1, 7], |at| at < 11));
+    assert!(explain(all(), padding()).contains("where [2, 7]"));
+    assert!(explain(some(), padding()).contains("where [2, 5, 7]"));
+    assert!(!explain(all(), None).contains("Bias"));
+    explain(some(), None);
 }
 
 fn fusion_keeps_what_a_store_would_do(rig: &Rig) {
