@@ -15,6 +15,7 @@ import cub
 import layer_spellings
 import spellings
 from cases import AnyCase, ArrayCase, BenchError, Case, DisagreementError, LayerCase, Row, Timing
+from events import mean_seconds
 from spellings import TORCH_TYPES, Array, Spellings
 
 Call = Callable[[], Array]
@@ -167,17 +168,15 @@ class CudaBench:
 
     def held_seconds(self, calls: list[Call]) -> float:
         """The calls take turns, and are queued before the first starts: no host time counts."""
-        start, end = (self.torch.cuda.Event(enable_timing=True) for _ in range(2))
         # Results are kept until their turn comes again, so that they rotate too.
-        results = [call() for call in calls]
-        self.torch.cuda._sleep(HELD_CYCLES)
-        start.record()
-        for turn in itertools.islice(itertools.cycle(range(len(calls))), HELD_CALLS):
+        results, turns = [call() for call in calls], itertools.cycle(range(len(calls)))
+
+        def take_turn() -> None:
+            turn = next(turns)
             results[turn] = None
             results[turn] = calls[turn]()
-        end.record()
-        end.synchronize()
-        return float(start.elapsed_time(end)) / 1000 / HELD_CALLS
+
+        return mean_seconds(take_turn, HELD_CALLS, HELD_CYCLES)
 
     def spell(self, name: str, case: Case, inputs: list[Array], out: Array) -> Spellings:
         if name == "torch":
@@ -219,15 +218,9 @@ class CudaBench:
 
     def event_seconds(self, call: Call) -> float:
         def mean_of(count: int) -> float:
-            start, end = (self.torch.cuda.Event(enable_timing=True) for _ in range(2))
             # This call keeps the device busy while the host queues the first timed one.
             call()
-            start.record()
-            for _ in range(count):
-                call()
-            end.record()
-            end.synchronize()
-            return float(start.elapsed_time(end)) / 1000 / count
+            return mean_seconds(call, count)
 
         once = mean_of(1)
         count = min(int(TURN_SECONDS / once), QUEUED_CALLS)

@@ -3,6 +3,7 @@
 Usage: python bench/gpu_costs.py. Needs PyTorch, which holds the data.
 """
 
+import functools
 import importlib
 import math
 import multiprocessing
@@ -15,6 +16,7 @@ from typing import Any
 
 import wootz
 from cases import Case, load_suite
+from events import mean_seconds
 
 torch: Any = importlib.import_module("torch")
 
@@ -92,13 +94,7 @@ def report_precisions() -> None:
     for precision in PRECISIONS:
         product = wootz.plan("ik,jk->ij", a, b, precision=precision)
         error = float((product(a, b) - exact).norm() / exact.norm())
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        start.record()
-        for _ in range(10):
-            product(a, b)
-        end.record()
-        end.synchronize()
-        rate = 10 * 2 * SIDE**3 / start.elapsed_time(end) / 1e9
+        rate = 2 * SIDE**3 / mean_seconds(functools.partial(product, a, b), 10) / 1e12
         print(f"precision {precision}: relative error {error:.1e}, {rate:.0f} TFLOP/s")
 
 

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from cpu import THREAD_VARIABLES
+from events import mean_seconds
 from networks import NETWORKS, Inputs, module, onnx_file, sample
 
 # The largest difference from onnxruntime, as a share of its largest value.
@@ -25,6 +26,7 @@ F32_TOLERANCE = 1e-4
 # In bfloat16, wootz may be this many times as far from onnxruntime as PyTorch is.
 BF16_LEEWAY = 2.0
 TURN_SECONDS = 0.5
+GPU_RUNS = 20
 
 
 def difference(result: Any, reference: Any) -> float:
@@ -92,17 +94,6 @@ def on_cpu(path: Path, name: str, batch: int, options: argparse.Namespace) -> bo
     return error <= F32_TOLERANCE
 
 
-def gpu_seconds(torch: Any, run: Callable[[], Any], count: int = 20) -> float:
-    """For one of several runs that are queued back to back."""
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    start.record()
-    for _ in range(count):
-        run()
-    end.record()
-    end.synchronize()
-    return float(start.elapsed_time(end)) / 1e3 / count
-
-
 def on_gpu(path: Path, name: str, batch: int, options: argparse.Namespace) -> bool:
     torch: Any = importlib.import_module("torch")
     wootz: Any = importlib.import_module("wootz")
@@ -135,7 +126,7 @@ def on_gpu(path: Path, name: str, batch: int, options: argparse.Namespace) -> bo
             key: difference(run().float().cpu().numpy(), reference) for key, run in runs.items()
         }
         rounds = [
-            {key: gpu_seconds(torch, run) for key, run in runs.items()}
+            {key: mean_seconds(run, GPU_RUNS) for key, run in runs.items()}
             for _ in range(options.rounds + 1)
         ]
     best = {key: min(times[key] for times in rounds) for key in runs}
