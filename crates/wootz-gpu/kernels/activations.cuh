@@ -11,11 +11,20 @@ using op::tanh;
 #define WOOTZ_REAL_FUNCTION(name, library)               \
     WOOTZ_FN f32 name(f32 x) { return ::library##f(x); } \
     WOOTZ_FN f64 name(f64 x) { return ::library(x); }
-WOOTZ_REAL_FUNCTION(exp_m1, expm1) WOOTZ_REAL_FUNCTION(ln_1p, log1p)
-WOOTZ_REAL_FUNCTION(erf_tail, erfc) WOOTZ_REAL_FUNCTION(nearest, rint)
+WOOTZ_REAL_FUNCTION(exp_m1, expm1) WOOTZ_REAL_FUNCTION(ln_1p, log1p) WOOTZ_REAL_FUNCTION(nearest, rint)
 #undef WOOTZ_REAL_FUNCTION
 WOOTZ_FN f32 raised(f32 x, f32 exponent) { return ::powf(x, exponent); }
 WOOTZ_FN f64 raised(f64 x, f64 exponent) { return ::pow(x, exponent); }
+
+// The normal distribution function. In f32 it has the CPU's fit (strip/elementary.rs), at a third of the cost of erfcf.
+WOOTZ_FN f64 normal(f64 x) { return 0.5 * ::erfc(x * -0.7071067811865476); }
+WOOTZ_FN f32 normal(f32 x) {
+    constexpr f32 FIT[] = {-0.0072037727f, 0.06903357f, -0.20242998f, 0.21276881f, -0.051661544f, 0.12414837f, 0.10524177f, 0.1254705f, 0.1246323f};
+    f32 t = op::detail::quick_quotient(1.0f, fabs(x) * 0.3125f + 1), fit = FIT[0];
+    WOOTZ_UNROLL for (int i = 1; i < 9; ++i) fit = fit * t + FIT[i];
+    f32 tail = t * fit * op::detail::power_of_two(x * x * (-0.5f * op::detail::LOG2_E));
+    return x < 0 ? tail : 1 - tail;
+}
 
 constexpr f64 SELU_SCALE = 1.0507009873554805, SELU_FLOOR = 1.7580993408473768;
 // Twice the argument of the tanh in gelu is GELU_LINEAR x + GELU_CUBIC x^3.
@@ -24,7 +33,6 @@ constexpr f64 GELU_LINEAR = 1.5957691216057308, GELU_CUBIC = GELU_LINEAR * 0.044
 template <class T> WOOTZ_FN T squared(T x) { return x * x; }
 template <class T> WOOTZ_FN T at_most(T x, T high) { return x > high ? high : x; }
 template <class T> WOOTZ_FN T clamped(T x, T low, T high) { return at_most(x < low ? low : x, high); }
-template <class T> WOOTZ_FN T normal(T x) { return T(0.5) * erf_tail(x * T(-0.7071067811865476)); }
 template <class T> WOOTZ_FN T soft(T x) { return (x > 0 ? x : T(0)) + ln_1p(exp(-fabs(x))); }
 template <class T> WOOTZ_FN T gate_slope(T inner, T change) { return op::sigmoid(inner) * (1 + change * op::sigmoid(-inner)); }
 
@@ -33,7 +41,7 @@ template <class T> WOOTZ_FN T gelu_tanh_slope_of(T x) {
     return gate_slope(linear + cubic, linear + 3 * cubic);
 }
 
-template <class T> WOOTZ_FN T mish_gate(T power) { return power * (power + 2) / (power * (power + 2) + 2); }
+template <class T> WOOTZ_FN T mish_gate(T power) { return op::detail::quick_quotient(power * (power + 2), power * (power + 2) + 2); }
 
 template <class T> WOOTZ_FN T mish_slope_of(T x) {
     T power = exp(x), share = 1 / (power * (power + 2) + 2);
@@ -42,10 +50,13 @@ template <class T> WOOTZ_FN T mish_slope_of(T x) {
 
 template <class T> WOOTZ_FN T chain(T slope, T dy) { return slope == 0 ? T(0) : slope * dy; }
 
+// With the result as an argument, the compiler selects. Otherwise it would branch around each element's.
+template <class T> WOOTZ_FN T unless_nan(T x, T result) { return x != x ? x : result; }
+
 // a, b and c are the parameters, in order.
-#define WOOTZ_ACTIVATION(name, value, slope)                                                          \
-    template <class T> WOOTZ_FN T name##_value(T x, T a, T b, T c) { return x != x ? x : T(value); } \
-    template <class T> WOOTZ_FN T name##_slope(T x, T a, T b, T c) { return x != x ? x : T(slope); }
+#define WOOTZ_ACTIVATION(name, value, slope)                                                                \
+    template <class T> WOOTZ_FN T name##_value(T x, T a, T b, T c) { return unless_nan(x, T(value)); } \
+    template <class T> WOOTZ_FN T name##_slope(T x, T a, T b, T c) { return unless_nan(x, T(slope)); }
 WOOTZ_ACTIVATION(identity, x, 1)
 WOOTZ_ACTIVATION(relu, x <= 0 ? 0 : x, x > 0)
 WOOTZ_ACTIVATION(leaky_relu, x > 0 ? x : a * x, x > 0 ? 1 : a)

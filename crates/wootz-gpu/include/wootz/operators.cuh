@@ -16,6 +16,32 @@ WOOTZ_REAL_FUNCTION(asinh) WOOTZ_REAL_FUNCTION(acosh) WOOTZ_REAL_FUNCTION(atanh)
 WOOTZ_REAL_FUNCTION(erf) WOOTZ_REAL_FUNCTION(expm1) WOOTZ_REAL_FUNCTION(log1p)
 #undef WOOTZ_REAL_FUNCTION
 
+namespace detail {
+constexpr f32 LOG2_E = 1.4426950408889634f;
+
+// The hardware's own, within two units in the last place and with subnormals as zero. The exact
+// forms branch, which keeps the compiler from overlapping the work on neighbouring elements.
+WOOTZ_FN f32 power_of_two(f32 x) {
+#if WOOTZ_SM
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#else
+    return ::exp2f(x);
+#endif
+}
+
+// For a divisor of at least 1.
+template <class T> WOOTZ_FN T quick_quotient(T x, T divisor) {
+#if WOOTZ_SM
+    if constexpr (is_same<T, f32>) {
+        asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(divisor));
+        return x * divisor;
+    }
+#endif
+    return x / divisor;
+}
+}  // namespace detail
+
 WOOTZ_FN bool sign_bit(f32 x) { return bit_cast<i32>(x) < 0; }
 WOOTZ_FN bool sign_bit(f64 x) { return bit_cast<i64>(x) < 0; }
 
@@ -115,7 +141,7 @@ template <class T> WOOTZ_FN T rcp(T x) { return div(convert<T>(1), x); }
 // The exponent is never positive, so the tail underflows gradually instead of dividing by infinity.
 template <class T> WOOTZ_FN T sigmoid(T x) {
     T decay = exp(-fabs(x));
-    return (x < 0 ? decay : T(1)) / (1 + decay);
+    return detail::quick_quotient(x < 0 ? decay : T(1), 1 + decay);
 }
 
 template <class Real> WOOTZ_FN Complex<Real> conj(Complex<Real> z) { return {z.re, -z.im}; }

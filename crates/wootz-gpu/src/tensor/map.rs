@@ -142,9 +142,13 @@ impl Arrangement {
     fn tiles(&self) -> impl Iterator<Item = Tile> {
         let most = [&self.x, &self.y].map(|axis| volume(axis).next_power_of_two());
         let (width, turned_width) = (self.width, self.turned_width);
-        // More than 64 bytes a thread costs more in resident blocks than it gains.
+        // More than 64 bytes a thread, or 32 elements of inputs, cost more in resident blocks than they gain.
         let is_narrow = width * self.operands.output.dtype.size() < PACK_BYTES;
-        let packs_each: &[usize] = if is_narrow { &[1, 2, 4, 8] } else { &[1, 2, 4] };
+        let packs_each: &[usize] = match () {
+            () if is_narrow => &[1, 2, 4, 8],
+            () if self.turned.is_empty() && width == 8 && self.direct.len() > 1 => &[1, 2],
+            () => &[1, 2, 4],
+        };
         packs_each.iter().flat_map(move |packs| {
             let area = THREADS
                 * packs

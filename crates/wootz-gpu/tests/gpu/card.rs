@@ -1,8 +1,9 @@
 //! Kernels on a real GPU.
 
-use wootz_core::{Backend, DType, DeviceKind, Error, Precision, Stream};
+use wootz_core::{ACTIVATIONS, Backend, DType, DeviceKind, Error, PlanOptions, Precision, Stream};
 use wootz_gpu::Gpu;
 use wootz_reference::check;
+use wootz_reference::problems::activations;
 
 use crate::{amd, in_parallel, kinds, skip};
 
@@ -34,6 +35,16 @@ fn random_problems_match_the_reference() {
     in_parallel(&(1000..1400).collect::<Vec<_>>(), |&seed| {
         let (problem, options) = kinds::random(seed, 3_000_000);
         check(&gpu, &problem, &options, seed).unwrap();
+    });
+}
+
+/// The emulator has exact twins of the hardware's quick reciprocal and power.
+#[test]
+fn each_activation_and_its_gradient_match_the_reference() {
+    let Some(gpu) = card("activations on a card") else { return };
+    in_parallel(ACTIVATIONS, |&function| {
+        let problem = activations(&[function], DType::F32, 100_000).unwrap();
+        check(&gpu, &problem, &PlanOptions::default(), 1).unwrap();
     });
 }
 

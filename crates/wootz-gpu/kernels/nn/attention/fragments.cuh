@@ -50,18 +50,18 @@ struct Tile {
 };
 
 // Bit i tells whether dropout keeps the weight in the place of sum i. The lanes that share a quad
-// of keys each draw for other queries.
+// of keys each draw for other queries, four draws at a time, since each is one long chain.
 WOOTZ_FN u64 kept_weights(const Head& head, Index own, Index other) {
     u64 kept = 0;
     if constexpr (OWNS_KEYS) {
         int place = warp::lane() / 4 % 4;
-        WOOTZ_NO_UNROLL for (int i = 0; i < STEP / 2; i += 4) kept |= u64(head.kept(other + column_of(i + place), (own + row_of(half_of(place))) / 4)) << i;
+        _Pragma("unroll 4") for (int i = 0; i < STEP / 2; i += 4) kept |= u64(head.kept(other + column_of(i + place), (own + row_of(half_of(place))) / 4)) << i;
         u64 mine = 0;
         WOOTZ_UNROLL for (int i = 0; i < 4; ++i) mine |= (warp::shuffle<16>(kept, 4 * i + warp::lane() % 4) >> place & 0x1111111111111111) << i;
         return mine;
     } else {
         int place = warp::lane() % 2;
-        WOOTZ_NO_UNROLL for (int i = 0; i < STEP / 2; i += 4) kept |= u64(head.kept(own + row_of(place), (other + column_of(i)) / 4)) << i;
+        _Pragma("unroll 4") for (int i = 0; i < STEP / 2; i += 4) kept |= u64(head.kept(own + row_of(place), (other + column_of(i)) / 4)) << i;
         u64 theirs = warp::shuffle_xor(kept, 1), pairs = 0x3333333333333333;
         return place ? (theirs >> 2 & pairs) | (kept & ~pairs) : (kept & pairs) | (theirs & pairs) << 2;
     }

@@ -15,17 +15,8 @@ template <class T> WOOTZ_FN T most(T a, Exactly<T> b) { return a > b ? a : b; }
 WOOTZ_FN f32 greater(f32 a, f32 b) { return ::fmaxf(a, b); }
 WOOTZ_FN f64 greater(f64 a, f64 b) { return ::fmax(a, b); }
 
-constexpr f32 LOG2_E = 1.4426950408889634f;
-
-// The hardware's own, which is far closer than a 16-bit result shows.
-WOOTZ_FN f32 power_of_two(f32 x) {
-#if WOOTZ_SM
-    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-#else
-    return ::exp2f(x);
-#endif
-}
+using op::detail::LOG2_E;
+using op::detail::power_of_two;
 
 WOOTZ_FN Number exponential(Number x) {
     if constexpr (sizeof(Element) == 2) return power_of_two(x * LOG2_E);
@@ -70,8 +61,9 @@ struct Head {
     WOOTZ_FN Number score(Number product, Number scale, Index query, Index key) const {
         bool is_seen = key < reach(query);
 #if MASKED || BIASED
+        // Loads under a condition would wait for one another, so those past the end repeat the last.
         is_seen &= query < Index(params.queries);
-        Number score = with_bias(product, scale, is_seen ? *bias_at(query, key) : BiasElement{});
+        Number score = with_bias(product, scale, *bias_at(least(query, params.queries - 1), least(key, params.keys - 1)));
 #else
         Number score = product * scale;
 #endif

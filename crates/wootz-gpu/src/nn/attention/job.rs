@@ -172,9 +172,11 @@ impl<'a> Job<'a> {
         call.strided(of, &field(role), address, &self.strides(operand))
     }
 
-    /// Adds the shape, the options and these operands. A kernel of no pass gets no bias.
+    /// Adds the shape, the options and these operands. A kernel of no pass gets no bias, and none
+    /// gets an empty one, since each reads some element of it.
     pub fn describe(&self, call: Call, pass: Option<Pass>, roles: &[Role]) -> Call {
         let bias = pass.and(self.find(Role::Bias)).map(|(_, bias)| bias);
+        let bias = bias.filter(|bias| !bias.layout.is_empty());
         let writes_bias = pass == Some(Pass::Queries) && self.find(Role::DBias).is_some();
         let log_sums = self.find(Role::LogSumExp);
         let (first, strides) = match log_sums {

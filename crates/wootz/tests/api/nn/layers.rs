@@ -3,6 +3,7 @@
 use std::f64::consts::LN_2;
 
 use wootz::DType::{F32, I8, I32, I64, U8};
+use wootz::Spec;
 use wootz::nn::{Activation, Cell, Operation, PadMode, Reduction};
 
 use super::{assert_near, floats, of, ones, run, run_all};
@@ -10,11 +11,13 @@ use crate::support::{Array, Rig};
 
 on_layer_devices!(
     slopes_at_kinks_are_pytorchs,
+    gates_are_accurate_far_into_their_tails,
     elements_are_moved,
     quantisation_rounds_to_even_and_saturates,
     quantised_products_use_every_parameter,
     statistics_run_and_are_applied,
     losses_are_weighted_and_reduced,
+    cross_entropy_keeps_no_copy_of_the_logits,
     gates_are_in_pytorchs_order,
     channels_last_stays_so,
     empty_batches_give_zero_gradients,
@@ -41,6 +44,27 @@ fn slopes_at_kinks_are_pytorchs(rig: &Rig) {
         run(rig, &Operation::activation(Activation::Relu).gradient(&[0]), &behind_a_zero).reals(),
         [0.0]
     );
+}
+
+/// The bound is that of docs/numerics.md.
+fn gates_are_accurate_far_into_their_tails(rig: &Rig) {
+    type Formula = fn(f64) -> f64;
+    let formulas: [(Activation, Formula); 4] = [
+        (Activation::Gelu, |x| x * libm::erfc(-x / 2.0_f64.sqrt()) / 2.0),
+        (Activation::Sigmoid, |x| 1.0 / (1.0 + (-x).exp())),
+        (Activation::Silu, |x| x / (1.0 + (-x).exp())),
+        (Activation::Mish, |x| x * x.exp().ln_1p().tanh()),
+    ];
+    let xs = Vec::from_iter((-8000..8000).map(|at| f64::from(at as f32 / 97.0)));
+    let (roundoff, least) = (f64::from(f32::EPSILON) / 2.0, f64::from(f32::MIN_POSITIVE));
+    for (function, exact) in formulas {
+        let ys = run(rig, &Operation::activation(function), &[floats(&[xs.len()], &xs)]).reals();
+        for (&x, y) in xs.iter().zip(ys) {
+            let drift = (exact(x * (1.0 + 4.0 * roundoff)) - exact(x)).abs();
+            let bound = 24.0 * roundoff * exact(x).abs() + drift + least;
+            assert!((y - exact(x)).abs() <= bound, "{function} of {x} is {y}, not {}", exact(x));
+        }
+    }
 }
 
 fn elements_are_moved(rig: &Rig) {
@@ -151,6 +175,16 @@ fn losses_are_weighted_and_reduced(rig: &Rig) {
     let each = [2.0, 2.0 - 3_f64.log2(), f64::INFINITY];
     assert_near(&bits(Operation::ctc_loss(0).reduction(Reduction::None), &inputs), &each);
     assert_near(&bits(Operation::ctc_loss(0).zero_infinity(), &inputs), &[(1.0 + each[1]) / 3.0]);
+}
+
+fn cross_entropy_keeps_no_copy_of_the_logits(rig: &Rig) {
+    let specs = [(F32, &[64, 50_000][..]), (I64, &[64]), (F32, &[])];
+    let inputs = specs.map(|(dtype, shape)| Spec::new(dtype, shape).unwrap());
+    let loss = Operation::cross_entropy().smoothing(0.1);
+    for (operation, inputs) in [(loss.clone(), &inputs[..2]), (loss.gradient(&[0]), &inputs)] {
+        let plan = operation.plan(&rig.device, inputs).unwrap();
+        assert!(plan.workspace_size() < 64 * 50_000 / 5, "{plan}");
+    }
 }
 
 fn gates_are_in_pytorchs_order(rig: &Rig) {
