@@ -28,6 +28,7 @@ struct Shared {
 static_assert(sizeof(Shared) + (ALL_MAPPED ? 0 : sizeof(LoaderTables)) <= Config::SHARED_BYTES, "the host left room for the tile");
 static_assert(sizeof(Stage::rows) % 1024 == 0 && sizeof(Stage) % 1024 == 0, "every panel starts where the swizzle does");
 
+#include "prefetch.cuh"
 #include "ring.cuh"
 
 // Fills a panel with the boxes of Factor::BOX_LINES lines that make it up, if it has a map.
@@ -39,6 +40,14 @@ WOOTZ_FN void start_panel_copy(Panel<Factor, LINES>& panel, const TensorMap& map
     }
 }
 
+// What lands in a panel. The copy engine is slow to write zeros, so a box that is a whole depth-major
+// panel has no more lines than the factor. The others keep their old bytes, which only sums past the edge see.
+template <class Factor, int LINES> WOOTZ_FN u32 landing_bytes(const Params& params, int axis) {
+    constexpr bool IS_CUT = Factor::K_MAJOR && Factor::BOX_LINES == LINES && !Factor::SLIDES;
+    u32 lines = IS_CUT && params.axes[axis].size < LINES ? params.axes[axis].size : LINES;
+    return Factor::BOX_LINES > 0 ? lines * TILE_K * sizeof(Stored) : 0;
+}
+
 // Stands in for the Loader of a factor that comes by TMA.
 template <bool MAPPED, class Real> struct UnlessMapped : Real { using Real::Real; };
 template <class Real> struct UnlessMapped<true, Real> {
@@ -47,9 +56,9 @@ template <class Real> struct UnlessMapped<true, Real> {
     template <class... Any> WOOTZ_FN void finish(Any&&...) {}
 };
 
-WOOTZ_FN void start_mapped_copies(const TensorMap (&maps)[2], const Tile& tile, Index step, Stage& stage, PhaseBarrier& full) {
+WOOTZ_FN void start_mapped_copies(const Params& params, const TensorMap (&maps)[2], const Tile& tile, Index step, Stage& stage, PhaseBarrier& full) {
     u32 depth = (tile.first_step + step) * TILE_K;
-    full.arrive_expecting(ROWS_MAPPED * sizeof(stage.rows) + COLUMNS_MAPPED * sizeof(stage.columns));
+    full.arrive_expecting(landing_bytes<RowFactor, TILE_M>(params, ROWS) + landing_bytes<ColumnFactor, TILE_N>(params, COLUMNS));
     start_panel_copy(stage.rows, maps[0], tile.row_tile * TILE_M, depth, tile.batch, full);
     start_panel_copy(stage.columns, maps[1], tile.column_tile * TILE_N, depth, tile.batch, full);
 }
@@ -67,7 +76,7 @@ template <class Factor, int INPUT, int LINES> struct Leader {
 
     WOOTZ_FN void start(const Params& params, const TensorMap& map, const Tile& tile, Index step, Panel<Factor, LINES>& panel, PhaseBarrier& full) {
         if (!is_here()) return;
-        full.arrive_expecting(sizeof(panel));
+        full.arrive_expecting(landing_bytes<Factor, LINES>(params, INPUT == 0 ? ROWS : COLUMNS));
         Index depth = (tile.first_step + step) * TILE_K;
         if constexpr (Factor::SLIDES) {
             windows.start(params, panel, map, full);
@@ -109,7 +118,7 @@ WOOTZ_FN void load_tiles(const Params& params, const TensorMap (&maps)[2], Share
             Stage& stage = shared.stages[ring.stage];
             PhaseBarrier& full = shared.full[ring.stage];
             shared.empty[ring.stage].await(ring.parity ^ 1);
-            if (ANY_MAPPED && is_leader) start_mapped_copies(maps, tile, step, stage, full);
+            if (ANY_MAPPED && is_leader) start_mapped_copies(params, maps, tile, step, stage, full);
             row_leader.start(params, maps[0], tile, step, stage.rows, full);
             column_leader.start(params, maps[1], tile, step, stage.columns, full);
             int first_depth = step % (2 * TABLE_STEPS) * TILE_K;
@@ -142,6 +151,7 @@ WOOTZ_FN void multiply_tiles(const Params& params, Shared& shared) {
             shared.full[ring.stage].await(ring.parity);
             if constexpr (!ALL_MAPPED) fence_for_async_units();
             core.start(shared.stages[ring.stage], step == 0);
+            prefetch_inputs(params, tile, step);
             core.await<1>();
             if (step > 0) release(previous);
             previous = ring.stage;

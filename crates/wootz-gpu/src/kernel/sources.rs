@@ -132,6 +132,7 @@ const ENGINE_FILES: &[(&str, &str)] = sources!["kernels":
     "matrix/peak.cuh",
     "hopper/barriers.cuh",
     "hopper/batches.cuh",
+    "hopper/prefetch.cuh",
     "hopper/ring.cuh",
     "hopper/swizzle.cuh",
     "hopper/tensor_copy.cuh",

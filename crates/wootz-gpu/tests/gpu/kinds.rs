@@ -112,6 +112,7 @@ pub fn hopper() -> Vec<Kind> {
             Bf16,
             &["wgmma bf16", "128x256x64", "TMA and TMA"],
         ),
+        kind("zak,zbk->zab", "z=2,a=5,b=43,k=136", Bf16, &["wgmma", "64x64x64", "TMA and TMA"]),
         kind("ka,bk->ab", "a=248,b=90,k=88", F16, &["wgmma f16", "x96x32", "TMA and TMA"]),
         kind(
             "ak,kb->ab",

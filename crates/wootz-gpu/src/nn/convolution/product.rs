@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use wootz_core::nn::Direction;
 use wootz_core::tensor::{Contraction, MAX_INPUTS, Map, Mode, Reduction, Work, coalesce};
 use wootz_core::{BinaryOp, Expr};
 
@@ -10,12 +9,10 @@ use super::pieces::{self, Stretch};
 use super::tensors::{LEADING_AXES, Loop, Tensors};
 use super::{CANDIDATES, Queued, Recipe, sliding};
 use crate::kernel::{Bounds, Operands};
-use crate::tensor::{Priced, ranked};
+use crate::tensor::ranked;
 
 /// Keeps the offsets of windows that hang far over the edge within an `isize`.
 const FURTHEST_OFFSET: usize = 1 << 56;
-/// What a weight gradient's split sums cost beyond the engines' estimate. Fitted on an H200.
-const CYCLES_A_SPLIT_BYTE: f64 = 1e-3;
 
 /// The launches of every piece, unless the engines cannot take one.
 pub(super) fn launches(recipe: &mut Recipe<'_>, tensors: &Tensors<'_>) -> Option<Vec<Queued>> {
@@ -28,16 +25,7 @@ pub(super) fn launches(recipe: &mut Recipe<'_>, tensors: &Tensors<'_>) -> Option
     let breadth = if rank == 0 { 1 } else { CANDIDATES.len() };
     let select = |product: Product| {
         let (work, operands) = product.work(tensors);
-        let mut all = ranked(&work, &operands, recipe.target, breadth);
-        if tensors.direction == Direction::Weights && all.first()?.0.workspace > 0 {
-            if breadth == 1 {
-                all = ranked(&work, &operands, recipe.target, CANDIDATES.len());
-            }
-            let price = |(launches, cycles): &Priced| {
-                cycles + launches.workspace as f64 * CYCLES_A_SPLIT_BYTE
-            };
-            all.sort_by(|a, b| price(a).total_cmp(&price(b)));
-        }
+        let all = ranked(&work, &operands, recipe.target, breadth);
         all.into_iter().take(rank + 1).next_back().map(|(launches, _)| tensors.queued(launches))
     };
     products.into_iter().map(select).collect()

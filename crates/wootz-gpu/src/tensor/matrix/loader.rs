@@ -163,7 +163,7 @@ impl Loader {
         &self,
         arrangement: &Arrangement,
         factor: usize,
-        depth: usize,
+        Choice { shape, depth, .. }: Choice,
     ) -> Option<TensorMap> {
         let feed = Some(arrangement.feeds[factor]).filter(|_| self.route == Route::TensorMap)?;
         let slot = arrangement.job.operands.inputs[factor];
@@ -179,6 +179,10 @@ impl Loader {
         }
         let [mut batches, mut first, mut second] =
             arrangement.factor_sizes(factor).map(|size| size as u64);
+        // As `landing_bytes` in hopper/pipeline.cuh expects.
+        if self.depth_major && self.box_lines == [shape.rows, shape.columns][factor] {
+            sides[1] = sides[1].min(first as u32);
+        }
         let strides;
         if self.maps_steps {
             ((strides, batches), second) = (feed.step_map?, depth as u64);

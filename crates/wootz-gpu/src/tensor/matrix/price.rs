@@ -9,7 +9,7 @@ use super::arrangement::{
 use super::choice::Choice;
 use super::core::Pipeline;
 use super::loader::{KEPT_BYTES, Route};
-use super::tiling::Tiling;
+use super::tiling::{LEAST_SPLIT_STEPS, Tiling};
 use crate::kernel::Slot;
 use crate::target::Target;
 use crate::tensor::cost::{Footprint, ISSUE_RATE, LAUNCH_CYCLES, overlapped};
@@ -17,6 +17,9 @@ use crate::tensor::partials;
 
 /// What a shape must save to be worth a kernel of its own.
 const UNCOMMON_SHAPE_CYCLES: f64 = 1500.0;
+
+/// What the sums of a split depth cost, beyond their join: no step hides their stores.
+const CYCLES_A_SPLIT_BYTE: f64 = 1e-3;
 
 /// A longer loop starts to miss the instruction cache.
 const CACHED_INSTRUCTIONS: f64 = 2200.0;
@@ -129,6 +132,14 @@ fn end_demand(arrangement: &Arrangement, tiling: &Tiling, target: &Target) -> De
     }
 }
 
+/// What it costs to write the sums of so many splits, and to join them.
+fn splitting(arrangement: &Arrangement, splits: usize, target: &Target) -> f64 {
+    let (operands, outputs) = (&arrangement.job.operands, arrangement.outputs());
+    let sums = if splits > 1 { outputs * splits } else { 0 };
+    1.2 * partials::join_cycles(operands, outputs, splits, target)
+        + CYCLES_A_SPLIT_BYTE * (sums * operands.arithmetic.dtype().size()) as f64
+}
+
 /// Visits each shape and box with a rough price, which is good enough to tell which of them deserve
 /// the work of [`cycles`].
 pub(super) fn each_guess(
@@ -165,7 +176,7 @@ pub(super) fn each_guess(
         let busy = depth * multiplying + rows * columns / 16.0 + 300.0;
         let rows_read = read(0, rows, rows);
         // Splitting the depth fills a device that has too few tiles.
-        let least_share = (8.0 * unboxed.depth as f64 / depth).min(1.0);
+        let most_splits = (depth as usize / unboxed.depth / LEAST_SPLIT_STEPS).max(1);
         let penalty = if unboxed.is_common { 0.0 } else { UNCOMMON_SHAPE_CYCLES };
 
         for choice in unboxed.boxes(arrangement) {
@@ -180,11 +191,12 @@ pub(super) fn each_guess(
                 .tile_counts(arrangement)
                 .into_iter()
                 .fold(sizes[BATCH], usize::saturating_mul);
-            let waves = match tiles < target.multiprocessors.div_ceil(2) {
-                true => (tiles as f64 / target.multiprocessors as f64).max(least_share),
-                false => tiles.div_ceil(target.multiprocessors) as f64,
-            };
-            visit(choice, tile * waves + penalty);
+            let mut all = tile * tiles.div_ceil(target.multiprocessors) as f64;
+            if tiles <= target.multiprocessors / 2 {
+                let splits = (target.multiprocessors / tiles).min(most_splits);
+                all = all.min(tile / splits as f64 + splitting(arrangement, splits, target));
+            }
+            visit(choice, all + penalty);
         }
     }
 }
@@ -235,10 +247,9 @@ pub(super) fn cycles(arrangement: &Arrangement, tiling: &Tiling, target: &Target
         target.memory_cycles(0.87 * read + 0.77 * written) + 0.12 * each as f64 * end.requests;
     let together =
         overlapped([each as f64 * busy, each.div_ceil(space.resident) as f64 * latency, memory]);
-    let join = partials::join_cycles(&job.operands, arrangement.outputs(), tiling.splits, target);
 
     LAUNCH_CYCLES
         + together
-        + 1.2 * join
+        + splitting(arrangement, tiling.splits, target)
         + if tiling.choice.is_common { 0.0 } else { UNCOMMON_SHAPE_CYCLES }
 }

@@ -80,7 +80,7 @@ pub(super) fn recipe(arrangement: &Arrangement, tiling: &Tiling, target: &Target
             let mut launch =
                 writer.finish("wootz_hopper", files, threads, tiling.space.shared_bytes, &grid);
             let map = |factor: usize| {
-                tiling.loaders[factor].tensor_map(arrangement, factor, tiling.choice.depth)
+                tiling.loaders[factor].tensor_map(arrangement, factor, tiling.choice)
             };
             launch.parameters.put_behind([0, 1].map(map));
             launch

@@ -9,7 +9,7 @@ use crate::target::Target;
 use crate::tensor::partials;
 
 /// A split has at least this many steps, so that filling its pipeline is worth it.
-const LEAST_SPLIT_STEPS: usize = 8;
+pub(super) const LEAST_SPLIT_STEPS: usize = 8;
 const MAX_RING_STAGES: usize = 8;
 /// Two barriers.
 const RING_BYTES_A_STAGE: usize = 16;

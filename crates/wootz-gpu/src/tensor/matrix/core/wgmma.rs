@@ -22,6 +22,8 @@ const SHAPES: &[Shape] = &[
     shape(256, 64, 2, 1),
     shape(192, 192, 3, 1),
     shape(192, 128, 3, 1),
+    shape(64, 64, 1, 2),
+    shape(64, 128, 1, 2),
     shape(64, 256, 1, 2),
     shape(64, 384, 1, 2),
     shape(64, 512, 1, 2),
