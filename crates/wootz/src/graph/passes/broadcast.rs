@@ -11,6 +11,9 @@ use crate::graph::{Graph, Op, Value};
 use crate::steps::views::broadcast_shapes;
 use crate::{DType, Result};
 
+/// The most broadcasts in a row that are looked through, which keeps the pass linear.
+const DEPTH: usize = 4;
+
 pub(in crate::graph) fn defer_broadcasts(graph: &mut Graph) -> Result<()> {
     rewrite(graph, |graph, node, _| {
         let (Kind::Unary(_) | Kind::Binary(_) | Kind::Where | Kind::Cast(_)) = node.kind else {
@@ -37,13 +40,11 @@ pub(in crate::graph) fn defer_broadcasts(graph: &mut Graph) -> Result<()> {
 }
 
 impl Graph {
-    fn before_broadcasts(&self, mut value: Value) -> Value {
-        while let Some(Node { kind: Kind::View(Rearrangement::Broadcast(_)), inputs, .. }) =
-            self.producer(value)
-        {
-            value = inputs[0];
-        }
-        value
+    fn before_broadcasts(&self, value: Value) -> Value {
+        (0..DEPTH).fold(value, |value, _| match self.producer(value) {
+            Some(Node { kind: Kind::View(Rearrangement::Broadcast(_)), inputs, .. }) => inputs[0],
+            _ => value,
+        })
     }
 
     /// The number that every element of a constant is, if there is one.

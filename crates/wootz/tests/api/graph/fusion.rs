@@ -17,6 +17,7 @@ on_every_device!(
     a_mask_of_the_lowest_number_may_hide_every_key,
     an_exported_mask_is_as_small_as_what_it_says,
     fusion_keeps_what_a_store_would_do,
+    a_gradient_that_is_mapped_in_place_may_be_read_on,
     padding_is_not_folded_into_a_pool,
     a_product_of_bytes_takes_its_scale,
     a_narrow_precision_halves_the_weights_on_a_gpu,
@@ -218,6 +219,21 @@ fn fusion_keeps_what_a_store_would_do(rig: &Rig) {
     let outputs = Vec::from_iter(b.run(rig, &Options::new()).1.iter().map(Array::reals));
     assert_eq!(outputs[..2], [[2048.0, 200.0, 0.0], [254.0, 144.0, 0.0]]);
     assert_eq!(format!("{:?}", outputs[2]), "[NaN, NaN, -inf]");
+}
+
+fn a_gradient_that_is_mapped_in_place_may_be_read_on(rig: &Rig) {
+    for smoothing in [0.0, 0.2] {
+        let mut b = Bench::new(F32);
+        let (x, dy) = (b.input(&[3, 5]), b.input(&[]));
+        let (x, targets) =
+            (b.apply(Exp, &[x]), b.given(Array::new(DType::I64, &[3], [4.0, 0.0, 2.0])));
+        let loss = Operation::cross_entropy().smoothing(smoothing);
+        let dx = b.apply(loss.gradient(&[0]), &[x, targets, dy]);
+        let y = b.apply(Mul, &[dx, x]);
+        b.output(y);
+        let (plan, outputs) = b.run(rig, &Options::new());
+        assert_close(&outputs[0].reals(), &b.unfused()[0].reals(), 1e-5, &plan);
+    }
 }
 
 fn padding_is_not_folded_into_a_pool(rig: &Rig) {
