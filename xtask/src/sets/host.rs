@@ -36,11 +36,18 @@ pub fn levels(shell: &Shell) -> Result<()> {
     Ok(())
 }
 
+pub fn feature_lints(shell: &Shell) -> Result<()> {
+    with_each_feature(shell, "clippy", &["--", "-D", "warnings"])
+}
+
 pub fn features(shell: &Shell) -> Result<()> {
+    with_each_feature(shell, "test", &["--quiet", "--lib", "--tests"])
+}
+
+fn with_each_feature(shell: &Shell, command: &str, arguments: &[&str]) -> Result<()> {
     for feature in ["tensor", "array", "nn", "graph", "onnx", "tensor,cuda,hip"] {
         let alone = ["--package", "wootz", "--no-default-features", "--features", feature];
-        cmd!(shell, "cargo clippy {alone...} -- -D warnings").run()?;
-        cmd!(shell, "cargo test --quiet {alone...} --lib --tests").run()?;
+        cmd!(shell, "cargo {command} {alone...} {arguments...}").run()?;
     }
     Ok(())
 }

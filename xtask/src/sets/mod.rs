@@ -40,6 +40,7 @@ const NIGHTLY: &[&str] = &["nightly"];
 const STEPS: &[Step] = &[
     Step { name: "quick", sets: SMOKE, run: host::quick, about: "the API and the C libraries, on the CPU" },
     Step { name: "rust", sets: CI, run: host::all, about: "cargo test" },
+    Step { name: "feature-lints", sets: CI, run: host::feature_lints, about: "clippy on each component alone" },
     Step { name: "examples", sets: CI, run: host::examples, about: "the Rust examples and the benchmark tour" },
     Step { name: "package", sets: CI, run: installs::package, about: "the samples, built against the unpacked archive" },
     Step { name: "arm", sets: CI, run: cross::arm, about: "a share of the CPU back end's tests on AArch64, under qemu" },
@@ -47,7 +48,7 @@ const STEPS: &[Step] = &[
     Step { name: "old-cpus", sets: NIGHTLY, run: cross::old_cpus, about: "the command without AVX2 and without AVX-512, under qemu" },
     Step { name: "targets", sets: NIGHTLY, run: cross::targets, about: "cargo check for MSVC, macOS and AArch64 Linux" },
     Step { name: "release", sets: NIGHTLY, run: installs::release, about: "the benchmark tour, and the package step, in a release build" },
-    Step { name: "features", sets: NIGHTLY, run: host::features, about: "each component alone" },
+    Step { name: "features", sets: NIGHTLY, run: host::features, about: "the tests of each component alone" },
     Step { name: "large", sets: NIGHTLY, run: host::large, about: "the tests that need many gigabytes" },
     Step { name: "sanitizer", sets: NIGHTLY, run: faults::sanitizer, about: "the CPU back end's and the API's tests under AddressSanitizer" },
     Step { name: "million", sets: NIGHTLY, run: faults::million, about: "a million random problems on the CPU" },

@@ -47,7 +47,6 @@ mod pool;
 mod program;
 mod view;
 
-#[cfg(feature = "onnx")]
 pub(crate) use builder::MAX_NODES;
 pub use builder::{Graph, Value};
 pub(crate) use compiler::Compiler;
