@@ -44,27 +44,27 @@ impl KernelCache {
 
     /// Counts the kernels.
     pub fn usage(&self) -> Result<CacheUsage> {
-        let files = self.files()?;
+        let files = self.files(is_kernel)?;
         let sizes = files.iter().filter_map(|file| Some(file.metadata().ok()?.len()));
         Ok(CacheUsage { kernels: files.len(), bytes: sizes.sum() })
     }
 
-    /// Deletes the kernels, and nothing else in the folder.
+    /// Deletes the kernels and their drafts, and nothing else in the folder.
     pub fn clear(&self) -> Result<()> {
-        self.files()?.into_iter().try_for_each(|path| match std::fs::remove_file(&path) {
-            Err(source) if source.kind() != ErrorKind::NotFound => Err(io_error(path, source)),
-            _ => Ok(()),
+        self.files(|path| is_kernel(path) || is_draft(path))?.into_iter().try_for_each(|path| {
+            match std::fs::remove_file(&path) {
+                Err(source) if source.kind() != ErrorKind::NotFound => Err(io_error(path, source)),
+                _ => Ok(()),
+            }
         })
     }
 
-    fn files(&self) -> Result<Vec<PathBuf>> {
+    fn files(&self, is_wanted: fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
         let Some(folder) = &self.folder else { return Ok(Vec::new()) };
         match folder.read_dir() {
             Ok(entries) => {
                 let paths = entries.flatten().map(|entry| entry.path());
-                Ok(paths
-                    .filter(|path| path.extension().is_some_and(|own| own == EXTENSION))
-                    .collect())
+                Ok(paths.filter(|path| is_wanted(path)).collect())
             }
             Err(source) if source.kind() == ErrorKind::NotFound => Ok(Vec::new()),
             Err(source) => Err(io_error(folder.clone(), source)),
@@ -101,6 +101,16 @@ impl KernelCache {
     }
 }
 
+fn is_kernel(path: &Path) -> bool {
+    path.extension().is_some_and(|own| own == EXTENSION)
+}
+
+/// A write leaves `.NAME.RANDOM` behind if its rename fails, as on Windows while another reads the file.
+fn is_draft(path: &Path) -> bool {
+    let stem = path.file_stem().and_then(|stem| stem.to_str()?.strip_prefix('.'));
+    stem.is_some_and(|name| is_kernel(Path::new(name)))
+}
+
 /// Writes a file in a folder, whole or not at all.
 pub fn publish(folder: &Path, path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     std::fs::create_dir_all(folder)?;
@@ -133,7 +143,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let cache = KernelCache::in_folder(folder.path());
         fetch(&cache, "a", b"a binary");
-        let file = cache.files().unwrap().remove(0);
+        let file = cache.files(is_kernel).unwrap().remove(0);
         let whole = std::fs::read(&file).unwrap();
         for position in 0..whole.len() {
             let mut flipped = whole.clone();
@@ -160,6 +170,7 @@ mod tests {
         let cache = KernelCache::in_folder(folder.path());
         let binary = vec![7; 1 << 16];
         std::fs::write(folder.path().join("notes.txt"), "the user's").unwrap();
+        std::fs::write(folder.path().join(format!(".0.{EXTENSION}.aB3dE9")), "a draft").unwrap();
         std::thread::scope(|scope| {
             for _ in 0..4 {
                 scope.spawn(|| {
