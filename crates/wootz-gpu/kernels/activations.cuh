@@ -16,7 +16,7 @@ WOOTZ_REAL_FUNCTION(exp_m1, expm1) WOOTZ_REAL_FUNCTION(ln_1p, log1p) WOOTZ_REAL_
 WOOTZ_FN f32 raised(f32 x, f32 exponent) { return ::powf(x, exponent); }
 WOOTZ_FN f64 raised(f64 x, f64 exponent) { return ::pow(x, exponent); }
 
-// The normal distribution function. In f32 it has the CPU's fit (strip/elementary.rs), at a third of the cost of erfcf.
+// The normal distribution function. In f32 it has the CPU's fit (strip/elementary.rs), which has no branch.
 WOOTZ_FN f64 normal(f64 x) { return 0.5 * ::erfc(x * -0.7071067811865476); }
 WOOTZ_FN f32 normal(f32 x) {
     constexpr f32 FIT[] = {-0.0072037727f, 0.06903357f, -0.20242998f, 0.21276881f, -0.051661544f, 0.12414837f, 0.10524177f, 0.1254705f, 0.1246323f};
