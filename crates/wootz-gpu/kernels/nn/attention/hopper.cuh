@@ -13,13 +13,14 @@ constexpr int GROUPS = OWN / 64, WORKING_WARPS = 4 * GROUPS;
 constexpr int REGISTERS = 65536 / THREADS / 8 * 8, LOADER_REGISTERS = GROUPS == 3 ? 32 : OWNS_KEYS ? 40 : 24;
 constexpr int WORKER_REGISTERS = (REGISTERS * (GROUPS + 1) - LOADER_REGISTERS) / GROUPS;
 
-// Stands before shared memory that the loader fills and the workers read.
-struct Guard {
+// Stands before shared memory that the loader fills and the workers read. An arrival orders only its
+// own thread's accesses, so every lane arrives where lanes touch that memory without TMA or wgmma.
+template <int LANES = 1> struct Guard {
     PhaseBarrier full, empty;
 
-    WOOTZ_FN void start() { full.start(1), empty.start(WORKING_WARPS); }
+    WOOTZ_FN void start() { full.start(LANES), empty.start(LANES * WORKING_WARPS); }
     WOOTZ_FN void release() {
-        if (warp::lane() == 0) empty.arrive();
+        if (warp::lane() < LANES) empty.arrive();
     }
 };
 

@@ -9,11 +9,11 @@ struct Shared {
     Sheet<OWN, WIDTH> queries;
     Sheet<STEP, WIDTH> keys[STAGES];
     Sheet<STEP, VALUE_WIDTH> values[STAGES];
-    Guard of_queries, of_keys[STAGES], of_values[STAGES];
+    Guard<> of_queries, of_keys[STAGES], of_values[STAGES];
 };
 static_assert(sizeof(Shared) <= SHARED_BYTES, "the host left room for the stages");
 
-template <class Lines> WOOTZ_FN void refill(Lines& sheet, Guard& guard, u32 parity, const TensorMap& map, u32 line, u32 layer) {
+template <class Lines> WOOTZ_FN void refill(Lines& sheet, Guard<>& guard, u32 parity, const TensorMap& map, u32 line, u32 layer) {
     guard.empty.await(parity ^ 1);
     guard.full.arrive_expecting(sizeof(sheet));
     start_filling(sheet, map, line, layer, guard.full);

@@ -14,7 +14,8 @@ struct Shared {
     Side<OWN> own;
     Side<STEP> others[STAGES];
     StepOrigins origins[STAGES];
-    Guard of_own, of_others[STAGES];
+    Guard<> of_own;
+    Guard<OWNS_KEYS ? WARP_SIZE : 1> of_others[STAGES];
 };
 static_assert(sizeof(Shared) <= SHARED_BYTES, "the host left room for the stages");
 
@@ -33,7 +34,7 @@ WOOTZ_FN void load_tiles(const Params& params, Shared& shared) {
     for_each_tile(params, [&](const Tile& tile) {
         bool is_first = true;
         for_each_step(params, tile, [&](const Head& head, Index line) {
-            Guard& guard = shared.of_others[ring.stage];
+            auto& guard = shared.of_others[ring.stage];
             guard.empty.await(ring.parity ^ 1);
             shared.origins[ring.stage].fill(head, line, warp::lane(), WARP_SIZE);
             warp::sync();
@@ -43,6 +44,8 @@ WOOTZ_FN void load_tiles(const Params& params, Shared& shared) {
                     shared.of_own.empty.await(parity ^ 1);
                     start_filling<OWNS_KEYS>(shared.own, params, tile.batch, tile.head, tile.first, shared.of_own.full);
                 }
+            } else if (OWNS_KEYS) {
+                guard.full.arrive();
             }
             is_first = false;
             ring.advance();
