@@ -4,6 +4,7 @@
 mod columns;
 mod lines;
 mod rows;
+mod sums;
 
 use std::ops::Range;
 
@@ -40,8 +41,7 @@ pub(super) fn plan<T: Float>(
     if let Some(columns) = columns::Columns::<T>::new(machine, &shape) {
         return Box::new(columns);
     }
-    match lines::Lines::<T>::new(machine, &shape).filter(|_| problem.find_input(Role::DY).is_none())
-    {
+    match lines::Lines::<T>::new(machine, &shape) {
         Some(lines) => Box::new(lines),
         None => Box::new(rows::Rows::<T>::new(machine, shape)),
     }

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use wootz_core::Result;
 
+use super::sums::Sums;
 use super::{DY, Moments, N, OUT, Operands, PARAMETER, SCALE, SHIFT, Shape, Standard, X};
 use crate::Isa;
 use crate::backend::Machine;
@@ -11,74 +12,60 @@ use crate::nn::layer::{Layer, Run, patch_area};
 use crate::nn::nest::{Nest, Patch, Patches};
 use crate::nn::view::{Arena, Panel, Region, Sink};
 use crate::nn::wide::{At, Float, Wide, dispatch, sum};
-use crate::simd::{MAX_LANES, Simd, inlined};
-use crate::threads::even_part;
+use crate::simd::{Simd, inlined};
 
 pub(super) struct Rows<T> {
     shape: Shape,
     groups: Nest<N>,
     /// Of one group.
     patches: Patches<N>,
-    /// The runs of groups that sum the parameters' gradients by themselves, if those are wanted.
-    parts: usize,
-    /// The elements from one line of those sums to the next.
-    pitch: usize,
+    sums: Sums,
     arithmetic: PhantomData<T>,
 }
 
 impl<T: Float> Rows<T> {
     pub fn new(machine: &Machine, shape: Shape) -> Self {
-        const MOST_SUMS: usize = 1 << 20;
         let [mut members, groups] = Shape::split(&shape.axes);
         let area = 2 * patch_area::<T>(machine);
         let patches = Patches::new(members.pop(), members, area, area);
-        let pitch = shape.parameters.volume().next_multiple_of(MAX_LANES).max(1);
-        let worthwhile = (shape.elements / pitch / 32).clamp(2, 64).next_power_of_two();
-        let parts = worthwhile.min(MOST_SUMS / pitch).min(groups.volume()).max(1);
-        let parts = if shape.sums { parts } else { 0 };
-        Self { shape, groups, patches, parts, pitch, arithmetic: PhantomData }
+        let sums = Sums::new(&shape, groups.volume());
+        Self { shape, groups, patches, sums, arithmetic: PhantomData }
     }
 }
 
 impl<T: Float> Layer for Rows<T> {
     fn workspace_size(&self) -> usize {
-        Arena::bytes::<T>(&[2 * self.parts * self.pitch])
+        self.sums.workspace_size::<T>()
     }
 
     unsafe fn run(&self, run: &Run<'_>) -> Result<()> {
-        let Self { ref shape, ref groups, ref patches, parts, pitch, .. } = *self;
-        let (operands, workspace) = (&Operands::<T>::new(run), run.workspace());
-        let (lengths, count) = ([patches.area(); 5], groups.volume());
-        let sums =
-            |part: usize| Panel::new(workspace.start::<T>().wrapping_add(2 * part * pitch), pitch);
-        let (steps, time) = (if parts > 0 { parts } else { count }, shape.nanoseconds());
-        run.share(steps, time, Arena::bytes::<T>(&lengths), &|steps, mut arena| {
-            let ahead = groups.0.first().map_or([0; N], |first| first.strides);
-            let hand =
-                Hand { plan: self, isa: run.isa, operands, buffers: arena.take(lengths), ahead };
-            // SAFETY: the caller vouches for the operands. Each step has its own groups and sums.
-            steps.for_each(|step| unsafe {
-                match operands.dy {
-                    None => hand.forward(groups.advance([0; N], step)),
-                    Some(_) if parts == 0 => hand.backward(groups.advance([0; N], step), None),
-                    Some(_) => {
-                        sums(step).start.write_bytes(0, 2 * pitch);
-                        for group in even_part(step, parts, count) {
-                            hand.backward(groups.advance([0; N], group), Some(sums(step)));
+        let Self { shape, groups, patches, sums, .. } = self;
+        let (operands, lengths) = (&Operands::<T>::new(run), [patches.area(); 5]);
+        let ahead = groups.0.first().map_or([0; N], |first| first.strides);
+        // SAFETY: the caller vouches for the operands. Each call has its own groups and sums.
+        unsafe {
+            sums.share(
+                run,
+                (shape, operands),
+                Arena::bytes::<T>(&lengths),
+                &|steps, mut arena, sums| {
+                    let hand = Hand {
+                        plan: self,
+                        isa: run.isa,
+                        operands,
+                        buffers: arena.take(lengths),
+                        ahead,
+                    };
+                    for at in steps.map(|step| groups.advance([0; N], step)) {
+                        if operands.dy.is_some() {
+                            hand.backward(at, sums)
+                        } else {
+                            hand.forward(at)
                         }
                     }
-                }
-            });
-        })?;
-        let parameters = if parts > 0 { shape.parameters.volume() } else { 0 };
-        // SAFETY: every part has written its sums, and each step has its own parameters.
-        run.share(parameters, (parameters * parts) as f64 * 0.3, 0, &|some, _| unsafe {
-            for (part, line) in (1..parts).flat_map(|part| [(part, 0), (part, 1)]) {
-                let (all, more) = (sums(0).line(line), sums(part).line(line));
-                some.clone().for_each(|at| *all.add(at) = *all.add(at) + *more.add(at));
-            }
-            operands.store_sums(&shape.parameters, some, sums(0));
-        })
+                },
+            )
+        }
     }
 
     fn explain(&self) -> String {
