@@ -107,6 +107,8 @@ pub const FAMILIES: &[Family] = &[
                 Layer::NormalizeGradient,
                 Layer::Softmax,
                 Layer::SoftmaxGradient,
+                Layer::CrossEntropy,
+                Layer::CrossEntropyGradient,
             ],
             staple: ["layer-norm", "n=37,c=1000"],
         },

@@ -54,6 +54,12 @@ pub enum Primitive {
         /// As for `Softmax`.
         log: bool,
     },
+    /// `X [n, c, m], Indices [n, 1, m] -> Y [n, 1, m]`: minus the logarithm of the softmax over `c`, at
+    /// the chosen class, or 0 for an index outside `0..c`. There is at least one class, and `Y` has
+    /// the arithmetic's type.
+    CrossEntropy,
+    /// `X, Indices, DY -> DX`: `DY` times the softmax, less 1 at the chosen class if there is one.
+    CrossEntropyGradient,
     /// `X -> Y`: drops elements, numbered in row-major order, by [`super::Dropping`] with the run's
     /// scalars, and scales the rest. A dropped one is +0. It is its own gradient, and may be in place.
     Dropout,
@@ -249,6 +255,8 @@ impl Primitive {
             Self::ResampleGradient(_) => "resampling's gradient",
             Self::Embedding => "embedding",
             Self::EmbeddingGradient { .. } => "embedding's gradient",
+            Self::CrossEntropy => "cross-entropy",
+            Self::CrossEntropyGradient => "cross-entropy's gradient",
             Self::Pick => "choice of classes",
             Self::PickGradient => "gradient of a choice of classes",
             Self::Ctc { .. } => "CTC loss",

@@ -44,6 +44,13 @@ pub(super) fn check(primitive: &Primitive, inputs: &[Operand], outputs: &[Operan
             let y = from.required(Y)?.of(&[dx.dtype, dx.wide()])?.shaped(dx.shape())?;
             from.required(DY)?.like(y)?;
         }
+        Primitive::CrossEntropy => {
+            cross_entropy(from.required(X)?, from.required(Indices)?, to.required(Y)?)?
+        }
+        Primitive::CrossEntropyGradient => {
+            let x = to.required(DX)?.like(from.required(X)?)?;
+            cross_entropy(x, from.required(Indices)?, from.required(DY)?)?
+        }
         Primitive::Dropout => drop(to.required(Y)?.like(from.required(X)?.float()?)?),
         Primitive::Resample(options) => resample(options, from.required(X)?, to.required(Y)?)?,
         Primitive::ResampleGradient(options) => {
@@ -263,6 +270,15 @@ fn normalize<'a>(
 fn embedding(table: &Operand, indices: &Operand, rows: &Operand) -> Result<()> {
     let ([_, width], [count]) = (table.extents()?, indices.index()?.extents()?);
     rows.of(&[table.dtype])?.shaped(&[count, width]).map(drop)
+}
+
+fn cross_entropy(x: &Operand, indices: &Operand, y: &Operand) -> Result<()> {
+    let [n, classes, m] = x.float()?.extents()?;
+    if classes == 0 {
+        return Err(invalid!("cross-entropy needs at least one class"));
+    }
+    indices.index()?.shaped(&[n, 1, m])?;
+    y.of(&[x.wide()])?.shaped(&[n, 1, m]).map(drop)
 }
 
 fn pick(x: &Operand, indices: &Operand, y: &Operand) -> Result<()> {

@@ -55,6 +55,9 @@ fn choose<T: Float>(machine: &Machine, problem: &NnProblem) -> Result<Box<dyn La
         Primitive::Softmax { axis, log } | Primitive::SoftmaxGradient { axis, log } => {
             Box::new(softmax::Softmax::<T>::new(machine, problem, axis, log))
         }
+        Primitive::CrossEntropy | Primitive::CrossEntropyGradient => {
+            Box::new(softmax::CrossEntropy::<T>::new(machine, problem))
+        }
         Primitive::Pool(ref pool) | Primitive::PoolGradient(ref pool)
             if pool.kind == PoolKind::Max && PixelMaximum::<T>::suits(problem) =>
         {

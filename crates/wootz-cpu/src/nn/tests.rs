@@ -36,6 +36,11 @@ fn random_norms_and_softmaxes_match_the_reference() {
 }
 
 #[test]
+fn random_cross_entropies_match_the_reference() {
+    check_random(&[Kind::CrossEntropy, Kind::CrossEntropyGradient]);
+}
+
+#[test]
 fn random_convolutions_match_the_reference() {
     check_random(&[Kind::Convolution, Kind::DataGradient, Kind::WeightGradient, Kind::Quantized]);
 }
@@ -70,6 +75,8 @@ fn outputs_beyond_the_caches_match_the_reference() {
         problems::softmax(F32, &[300, 32], 1, false),
         problems::softmax(F32, &[40, 301], 1, true),
         problems::softmax(F64, &[40, 4, 32], 1, false),
+        problems::cross_entropy(F32, [40, 301, 1]),
+        problems::cross_entropy(F64, [40, 4, 32]),
         problems::batch_norm(F32, &[2, 32, 13, 13], last),
         problems::pool(PoolKind::Max, F32, &[1, 32, 18, 18], [3, 2, 1], last),
     ];

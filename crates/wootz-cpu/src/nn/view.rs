@@ -82,6 +82,11 @@ pub(super) struct Sink<T> {
 }
 
 impl<T: Float> Sink<T> {
+    /// One that goes through the caches.
+    pub fn new(panel: Panel<T>) -> Self {
+        Self { panel, streams: false }
+    }
+
     /// The panel, if it goes through the caches.
     #[inline(always)]
     pub fn cached(self) -> Option<Panel<T>> {

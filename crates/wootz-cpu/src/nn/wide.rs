@@ -28,6 +28,9 @@ pub(super) trait Float: Real + Number + Div<Output = Self> + Into<f64> {
     const MINUS_LN_2: [Self; 2];
     /// e^x up to half of ln 2, highest power first.
     const SERIES: &[Self];
+
+    /// ln(1 + x), for a finite `x`.
+    fn log_1p<S: Simd>(self) -> Self;
 }
 
 impl Float for f32 {
@@ -37,6 +40,11 @@ impl Float for f32 {
     const MINUS_LN_2: [Self; 2] = [-355.0 / 512.0, 2.121_944_4e-4];
     // Taylor's, with the seventh power economised into the fifth and the third.
     const SERIES: &[Self] = &[1.0 / 720.0, 0.008_375_04, 1.0 / 24.0, 0.166_664_16, 0.5, 1.0, 1.0];
+
+    #[inline(always)]
+    fn log_1p<S: Simd>(self) -> Self {
+        crate::strip::elementary::ln_1p::<S>(self)
+    }
 }
 
 impl Float for f64 {
@@ -52,6 +60,11 @@ impl Float for f64 {
         }
         series
     };
+
+    #[inline(always)]
+    fn log_1p<S: Simd>(self) -> Self {
+        self.ln_1p()
+    }
 }
 
 /// A register. Having one proves that the processor has its instructions.

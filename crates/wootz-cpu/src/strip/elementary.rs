@@ -91,9 +91,9 @@ pub(super) fn exp_m1<S: Simd>(x: f32) -> f32 {
     scale * small + (scale - 1.0)
 }
 
-/// ln(1 + x), for `x` from 0 to 1. The quotient makes up for the rounding of the sum.
+/// ln(1 + x), for a finite `x`. The quotient makes up for the rounding of the sum.
 #[inline(always)]
-pub(super) fn ln_1p<S: Simd>(x: f32) -> f32 {
+pub(crate) fn ln_1p<S: Simd>(x: f32) -> f32 {
     let sum = 1.0 + x;
     pick(sum == 1.0, x, log::<S>(sum) * (x / (sum - 1.0)))
 }

@@ -6,7 +6,7 @@
 mod activation;
 mod binary;
 mod convert;
-mod elementary;
+pub(crate) mod elementary;
 mod number;
 mod operators;
 mod program;

@@ -39,6 +39,7 @@ fn add_steps(recipe: &mut Recipe<'_>) -> Result<()> {
         &Primitive::NormalizeGradient(options) => layers::normalize_gradient(recipe, options),
         &Primitive::Softmax { axis, log } => layers::softmax(recipe, axis, log),
         &Primitive::SoftmaxGradient { axis, log } => layers::softmax_gradient(recipe, axis, log),
+        Primitive::CrossEntropy | Primitive::CrossEntropyGradient => layers::cross_entropy(recipe),
         Primitive::Pool(options) | Primitive::PoolGradient(options) => {
             layers::pool(recipe, options)
         }

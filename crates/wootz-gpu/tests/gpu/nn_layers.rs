@@ -11,7 +11,7 @@ use wootz_reference::nn::{self, Data, Inputs};
 use crate::card::card;
 use crate::{in_parallel, skip};
 
-const KINDS: [Kind; 14] = [
+const KINDS: [Kind; 16] = [
     Kind::Pool,
     Kind::PoolGradient,
     Kind::Normalize,
@@ -26,6 +26,8 @@ const KINDS: [Kind; 14] = [
     Kind::Pick,
     Kind::PickGradient,
     Kind::Ctc,
+    Kind::CrossEntropy,
+    Kind::CrossEntropyGradient,
 ];
 
 /// A problem for each way of sharing out groups, and words in its plan's name.
@@ -39,6 +41,9 @@ fn folds() -> Vec<(NnProblem, &'static str)> {
         (problems::softmax(F64, &[2, 30_001], 1, true), "part in shared"),
         (gradient(&grouped), "part"),
         (grouped, "part in shared"),
+        (gradient(&problems::cross_entropy(Bf16, [11, 77, 1])), "packs of 8, whole in registers"),
+        (problems::cross_entropy(F16, [3, 5, 24]), "packs of 8, whole in registers"),
+        (problems::cross_entropy(F64, [6, 30_001, 1]), "part in shared"),
     ]
 }
 
@@ -90,7 +95,7 @@ fn every_path_matches_the_reference() {
 fn random_problems_match_the_reference_in_wide_warps() {
     let options =
         EmulatorOptions { reversed: true, warp_size: Some(64), ..EmulatorOptions::default() };
-    check_random(&Gpu::emulated(options).unwrap(), 0..14);
+    check_random(&Gpu::emulated(options).unwrap(), 0..16);
 }
 
 #[test]
@@ -105,7 +110,15 @@ fn each_vendor_compiles_the_kernels() {
         }
         let loss = problems::without(&problems::ctc(F32, [12, 3, 5], 4), Role::Occupancy);
         let (folds, others) = (folds(), others());
-        let chosen = [&folds[1].0, &folds[2].0, &others[0].0, &others[1].0, &others[6].0, &loss];
+        let chosen = [
+            &folds[1].0,
+            &folds[2].0,
+            &folds[7].0,
+            &others[0].0,
+            &others[1].0,
+            &others[6].0,
+            &loss,
+        ];
         in_parallel(&chosen, |&problem| {
             gpu.plan(&Problem::Nn(problem.clone()), &PlanOptions::default()).unwrap();
         });
@@ -127,5 +140,5 @@ fn other_layers_match_the_reference_on_a_card() {
 #[test]
 fn random_problems_match_the_reference_on_a_card() {
     let Some(gpu) = card("random layers on a card") else { return };
-    check_random(&gpu, 100..114);
+    check_random(&gpu, 100..116);
 }

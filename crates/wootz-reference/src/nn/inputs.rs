@@ -250,7 +250,10 @@ fn recipe(
             (Primitive::EmbeddingGradient { .. }, Role::Indices) => {
                 return below(extent(Role::DW, 0), 0);
             }
-            (Primitive::Pick, Role::Indices) => return below(extent(Role::X, 1), 0),
+            (
+                Primitive::Pick | Primitive::CrossEntropy | Primitive::CrossEntropyGradient,
+                Role::Indices,
+            ) => return below(extent(Role::X, 1), 0),
             (Primitive::PickGradient, Role::Indices) => return below(extent(Role::DX, 1), 0),
             (&Primitive::Ctc { blank }, Role::Indices) => {
                 let classes = extent(Role::X, 2);
@@ -267,10 +270,10 @@ fn recipe(
             }
             (_, Role::Bias) => (0.0, 2.0, 0.25, &[f64::NEG_INFINITY]),
             (Primitive::Ctc { .. }, _) => (-2.0, 2.0, 0.03, &[f64::NEG_INFINITY]),
-            (Primitive::Softmax { .. }, _) if is_special => {
+            _ if softmax_axis(problem, operand.role).is_some() && is_special => {
                 ([-200.0, 200.0][rng.usize(..2)], 60.0, 0.25, &[f64::NEG_INFINITY])
             }
-            (Primitive::Softmax { .. }, _) => (0.0, 4.0, 0.0, &[]),
+            _ if softmax_axis(problem, operand.role).is_some() => (0.0, 4.0, 0.0, &[]),
             // The square of this mean leaves no digits for the variance.
             (Primitive::Normalize(options), Role::X) if is_special && options.centred => (
                 (whole_number_limit(dtype) / 16.0)
@@ -312,10 +315,20 @@ fn recipe(
     })
 }
 
+/// The axis that a softmax of this input is taken along.
+fn softmax_axis(problem: &NnProblem, role: Role) -> Option<usize> {
+    match (problem.primitive(), role) {
+        (&Primitive::Softmax { axis, .. }, _) => Some(axis),
+        (Primitive::CrossEntropy | Primitive::CrossEntropyGradient, Role::X) => Some(1),
+        _ => None,
+    }
+}
+
 /// Hides a few rows, wholly or up to some place, and puts NaN or +∞ into a few rows of a softmax.
 fn spoil_rows(problem: &NnProblem, tensor: &mut Tensor, rng: &mut Rng) {
-    let (axis, strays): (_, &[f64]) = match (problem.primitive(), tensor.operand.role) {
-        (&Primitive::Softmax { axis, .. }, _) => (axis, &[f64::NAN, f64::INFINITY]),
+    let role = tensor.operand.role;
+    let (axis, strays): (_, &[f64]) = match (softmax_axis(problem, role), role) {
+        (Some(axis), _) => (axis, &[f64::NAN, f64::INFINITY]),
         (_, Role::Bias) => (3, &[]),
         _ => return,
     };

@@ -163,6 +163,7 @@ fn samples(problem: &NnProblem, inputs: &Inputs, rng: &mut Rng) -> Result<Vec<Sa
         Primitive::Softmax { axis, .. } | Primitive::SoftmaxGradient { axis, .. } => {
             8.0 * first.shape()[*axis] as f64
         }
+        Primitive::CrossEntropy | Primitive::CrossEntropyGradient => 8.0 * first.shape()[1] as f64,
         _ => 1.0,
     };
     let count = ((SAMPLING_COST / cost) as usize).clamp(SAMPLES[0], SAMPLES[1]);

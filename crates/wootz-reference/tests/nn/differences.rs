@@ -79,6 +79,7 @@ fn of_random_layers() {
         Kind::Resample,
         Kind::Embedding,
         Kind::Pick,
+        Kind::CrossEntropy,
     ] {
         let drawn = std::iter::repeat_with(|| problems::random(&mut rng, kind, &limits));
         for forward in drawn.filter(has_every_result).take(30) {

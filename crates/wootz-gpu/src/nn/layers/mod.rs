@@ -14,7 +14,7 @@ pub(super) use ctc::ctc;
 pub(super) use dropout::dropout;
 pub(super) use gather::{pool, resample};
 pub(super) use look_up::{embedding, embedding_gradient, pick};
-pub(super) use statistics::{normalize, softmax};
+pub(super) use statistics::{cross_entropy, normalize, softmax};
 pub(super) use sums::{normalize_gradient, softmax_gradient};
 
 use super::Recipe;

@@ -81,6 +81,8 @@ impl<'a> Given<'a> {
             &Primitive::NormalizeGradient(options) => normalize::gradient(self, options),
             &Primitive::Softmax { axis, log } => softmax::forward(self, axis, log),
             &Primitive::SoftmaxGradient { axis, log } => softmax::gradient(self, axis, log),
+            Primitive::CrossEntropy => softmax::cross_entropy(self),
+            Primitive::CrossEntropyGradient => softmax::cross_entropy_gradient(self),
             Primitive::Dropout => lookup::dropout(self),
             Primitive::Resample(options) => sliding::resample(self, options),
             Primitive::ResampleGradient(options) => sliding::resample_gradient(self, options),

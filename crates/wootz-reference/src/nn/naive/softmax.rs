@@ -1,4 +1,4 @@
-//! Softmax and its logarithm.
+//! Softmax, its logarithm, and cross-entropy.
 
 use wootz_core::nn::Role;
 
@@ -39,21 +39,57 @@ fn row_key(tensor: &Tensor, index: &[usize], axis: usize) -> usize {
     position(tensor.shape(), index) - index[axis] * later
 }
 
-pub(super) fn forward<'a>(given: &'a Given<'a>, axis: usize, log: bool) -> Oracle<'a> {
+/// Gives each element of `X`'s softmax, and its error if it has one.
+fn elements<'a>(
+    given: &'a Given<'a>,
+    axis: usize,
+    log: bool,
+) -> impl Fn(&[usize]) -> (f64, Option<f64>) + 'a {
     let (input, rows) = (given.input(Role::X), Memo::new());
-    Box::new(move |_, index| {
+    move |index| {
         let row = rows.get(row_key(input, index, axis), || {
             Denominator::of(given, &Vec::from_iter(input.line(index, axis).map(|x| [x, 0.0])))
         });
         let x = input.value(index);
         if row.sum.is_nan() || row.sum == 0.0 {
-            return equal(f64::NAN);
+            return (f64::NAN, None);
         } else if x == f64::NEG_INFINITY {
-            return equal(if log { x } else { 0.0 });
+            return (if log { x } else { 0.0 }, None);
         }
         let error = row.logarithm(given)[1] + given.exponentiating(x, 0.0);
         let y = x - row.greatest - row.sum.ln();
-        if log { given.near(y, error) } else { given.near(y.exp(), y.exp() * error) }
+        if log { (y, Some(error)) } else { (y.exp(), Some(y.exp() * error)) }
+    }
+}
+
+pub(super) fn forward<'a>(given: &'a Given<'a>, axis: usize, log: bool) -> Oracle<'a> {
+    let elements = elements(given, axis, log);
+    Box::new(move |_, index| {
+        let (y, error) = elements(index);
+        error.map_or(equal(y), |error| given.near(y, error))
+    })
+}
+
+pub(super) fn cross_entropy<'a>(given: &'a Given<'a>) -> Oracle<'a> {
+    let (logs, classes) = (elements(given, 1, true), given.input(Role::X).shape()[1]);
+    Box::new(move |_, index| {
+        let class = given.input(Role::Indices).place(index, classes);
+        let (log, error) = class.map_or((0.0, None), |class| logs(&[index[0], class, index[2]]));
+        error.map_or(equal(-log), |error| given.near(-log, error))
+    })
+}
+
+pub(super) fn cross_entropy_gradient<'a>(given: &'a Given<'a>) -> Oracle<'a> {
+    let chances = elements(given, 1, false);
+    Box::new(move |_, index| {
+        let ((chance, error), row) = (chances(index), [index[0], 0, index[2]]);
+        let is_chosen = given.input(Role::Indices).place(&row, usize::MAX) == Some(index[1]);
+        let (dy, chosen) = (given.input(Role::DY).value(&row), f64::from(is_chosen));
+        let own = 4.0 * given.unit * (chance + chosen) + 8.0 * given.floats.smallest;
+        match chance.is_nan() {
+            true => equal(chance),
+            false => given.near(dy * (chance - chosen), dy.abs() * (error.unwrap_or(0.0) + own)),
+        }
     })
 }
 

@@ -47,6 +47,7 @@ pub fn gradient(forward: &NnProblem) -> NnProblem {
         Primitive::Embedding => {
             (Primitive::EmbeddingGradient { padding: None }, &[Indices], &[(W, DW)])
         }
+        Primitive::CrossEntropy => (Primitive::CrossEntropyGradient, &[X, Indices], &[(X, DX)]),
         Primitive::Pick => (Primitive::PickGradient, &[Indices], &[(X, DX)]),
         other => panic!("{} has no gradient problem of its own", other.name()),
     };

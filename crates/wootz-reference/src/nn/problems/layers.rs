@@ -124,6 +124,17 @@ pub fn softmax(dtype: DType, shape: &[usize], axis: usize, log: bool) -> NnProbl
     same_shape(Primitive::Softmax { axis, log }, dtype, shape)
 }
 
+/// Over the middle axis.
+pub fn cross_entropy(dtype: DType, shape @ [n, _, m]: [usize; 3]) -> NnProblem {
+    let inputs =
+        vec![row_major(Role::X, dtype, &shape), row_major(Role::Indices, DType::I64, &[n, 1, m])];
+    problem(
+        Primitive::CrossEntropy,
+        inputs,
+        vec![row_major(Role::Y, super::wide(dtype), &[n, 1, m])],
+    )
+}
+
 /// Dropout.
 pub fn dropout(dtype: DType, shape: &[usize]) -> NnProblem {
     same_shape(Primitive::Dropout, dtype, shape)

@@ -12,8 +12,8 @@ pub use attention::Heads;
 pub use convolution::{Conv, Spread, packed, quantized, with_epilogue};
 pub use edit::{edited, gradient, scrambled, without};
 pub use layers::{
-    adaptive_pool, batch_norm, ctc, dropout, embedding, group_norm, layer_norm, normalize, pick,
-    pool, resample, rms_norm, softmax,
+    adaptive_pool, batch_norm, cross_entropy, ctc, dropout, embedding, group_norm, layer_norm,
+    normalize, pick, pool, resample, rms_norm, softmax,
 };
 pub use random::{Kind, Limits, random};
 use wootz_core::nn::{NnProblem, Operand, Primitive, Role};

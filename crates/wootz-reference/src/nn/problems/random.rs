@@ -27,7 +27,8 @@ macro_rules! kinds {
 kinds! {
     Convolution, DataGradient, WeightGradient, Quantized, Attention, AttentionGradient, Pool,
     PoolGradient, Normalize, NormalizeGradient, Softmax, SoftmaxGradient, Dropout, Resample,
-    ResampleGradient, Embedding, EmbeddingGradient, Pick, PickGradient, Ctc
+    ResampleGradient, Embedding, EmbeddingGradient, Pick, PickGradient, Ctc, CrossEntropy,
+    CrossEntropyGradient
 }
 
 /// What random problems may be like.
@@ -137,6 +138,12 @@ impl Draw<'_> {
                 softmax(dtype, &shape, axis, self.rng.bool())
             }
             Kind::SoftmaxGradient => gradient(&self.problem(Kind::Softmax)),
+            Kind::CrossEntropy => {
+                let most = self.one_of(&[[5000, usize::MAX, 1], [40, 300, 300]]);
+                let [n, classes, m] = self.array(most, 1);
+                cross_entropy(dtype, [n, classes.max(1), m])
+            }
+            Kind::CrossEntropyGradient => gradient(&self.problem(Kind::CrossEntropy)),
             Kind::Dropout => dropout(dtype, &self.any_shape()),
             Kind::Resample => {
                 use Sampling::*;

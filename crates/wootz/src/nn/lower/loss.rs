@@ -13,9 +13,11 @@ use crate::{ReduceOp, Result};
 
 /// A loss over classes, with every axis after theirs as one: `[n, c, m]`.
 struct Classes {
-    /// The log-probabilities or, with `origins`, the logits.
+    /// The log-probabilities or, with `origins` or `is_plain`, the logits.
     values: Slot,
     origins: Option<Origins>,
+    /// Whether each row's loss is `Primitive::CrossEntropy`: of logits, for one class, unsmoothed.
+    is_plain: bool,
     /// `[n, c, m]` for probabilities, and else `[n, m]`.
     targets: Slot,
     /// `[c, 1]`
@@ -93,31 +95,30 @@ impl Lowering<'_> {
     /// `pull` is the gradient of the log-probability of a class that counts for one.
     fn class_gradient(&mut self, classes: &Classes, pull: Term, dx: &Slot) -> Result<()> {
         let row = self.temporary(dx.wide(), &[dx.shape()[0], 1, dx.shape()[2]], None)?;
-        let (mut dlogs, mut only_one) = (term(&row) * classes.spread(), None);
+        let mut dlogs = term(&row) * classes.spread();
         if let Some(Chosen { kept, weight }) = &classes.chosen {
             let own = (pull.clone() * weight * classes.shares[0]).only_where(kept);
-            let is_smoothed = classes.shares[1] != 0.0;
-            if classes.origins.is_none() && !is_smoothed {
+            if classes.is_plain {
+                self.set(&row, own.negated())?;
+                let targets = classes.targets.unit(1)?;
+                let inputs =
+                    [(X, Some(&classes.values)), (Indices, Some(&targets)), (DY, Some(&row))];
+                return self.primitive(Primitive::CrossEntropyGradient, &inputs, &[(DX, Some(dx))]);
+            } else if classes.origins.is_none() && classes.shares[1] == 0.0 {
                 return self.put(own, &classes.targets, dx);
             }
             // The gradient's own memory marks the targets, and is then mapped in place.
             self.put(term(1.0), &classes.targets, dx)?;
             let own = self.computed(&row, own)?;
-            let marked = term(&own).only_where(dx);
-            (dlogs, only_one) = match is_smoothed {
-                true => (marked + dlogs.only_where(kept), None),
-                false => (marked, Some(term(&own))),
-            };
+            dlogs = term(&own).only_where(dx) + dlogs.only_where(kept);
         }
-        if only_one.is_none() {
-            self.set(&row, pull)?;
-        }
+        self.set(&row, pull)?;
         let Some(Origins { peak, log_total }) = &classes.origins else {
             return self.set(dx, dlogs);
         };
         let share = self.temporary(row.dtype, row.shape(), None)?;
         let epilogue = total() * term(log_total).negated().apply(Activation::Exp);
-        self.sum_then(&share, only_one.unwrap_or_else(|| dlogs.clone()), epilogue)?;
+        self.sum_then(&share, dlogs.clone(), epilogue)?;
         self.set(dx, dlogs - (term(&classes.values) - peak).apply(Activation::Exp) * &share)
     }
 
@@ -138,7 +139,9 @@ impl Lowering<'_> {
         }
         let shares = [1.0 - smoothing, smoothing / c.max(1) as f64];
         let values = self.read_as(x, &shape)?;
-        let origins = (takes_logits && c > 0).then(|| self.origins(&values)).transpose()?;
+        let has_logits = takes_logits && c > 0;
+        let is_plain = has_logits && smoothing == 0.0 && !targets.dtype.is_float();
+        let origins = (has_logits && !is_plain).then(|| self.origins(&values)).transpose()?;
         let is_mean = options.reduction == Reduction::Mean;
         if targets.dtype.is_float() {
             let targets = self.read_as(&targets.shaped("target", x.shape())?, &shape)?;
@@ -146,6 +149,7 @@ impl Lowering<'_> {
             return Ok(Classes {
                 values,
                 origins,
+                is_plain,
                 targets,
                 weights,
                 chosen: None,
@@ -182,6 +186,7 @@ impl Lowering<'_> {
         Ok(Classes {
             values,
             origins,
+            is_plain,
             targets,
             weights,
             chosen: Some(Chosen { kept, weight }),
@@ -219,15 +224,25 @@ impl Lowering<'_> {
         picked.unit(1)
     }
 
+    /// Each target's log-probability, as `[n, 1, m]`.
+    fn chosen_logs(&mut self, classes: &Classes) -> Result<Term> {
+        if !classes.is_plain {
+            return Ok(classes.logs(&self.pick(&classes.values, &classes.targets)?));
+        }
+        let targets = classes.targets.unit(1)?;
+        let losses = self.temporary(classes.values.wide(), targets.shape(), None)?;
+        let inputs = [(X, Some(&classes.values)), (Indices, Some(&targets))];
+        self.primitive(Primitive::CrossEntropy, &inputs, &[(Y, Some(&losses))])?;
+        Ok(term(&losses).negated())
+    }
+
     fn sum_losses(&mut self, classes: &Classes, loss: &Slot) -> Result<()> {
         let spread = classes.spread() * classes.logs(&classes.values);
         let epilogue = total().negated() / classes.divisor.clone();
         let Some(Chosen { kept, weight }) = &classes.chosen else {
             return self.sum_then(loss, spread, epilogue);
         };
-        let mut each = classes.logs(&self.pick(&classes.values, &classes.targets)?)
-            * weight
-            * classes.shares[0];
+        let mut each = self.chosen_logs(classes)? * weight * classes.shares[0];
         if classes.shares[1] != 0.0 {
             let smoothed = self.temporary(kept.dtype, kept.shape(), None)?;
             self.sum(&smoothed, spread)?;

@@ -1,116 +1,60 @@
-//! Softmax and its gradient, on patches that span the whole axis.
+//! The loops over one patch, whose rows lie along its lines or down its columns.
 
-use std::marker::PhantomData;
-
-use wootz_core::Result;
-use wootz_core::nn::{NnProblem, Role};
-use wootz_core::tensor::nearness;
-
-use super::layer::{Layer, Run, operand, patch_area};
-use super::nest::{Loop, Nest, Patches};
-use super::view::{Arena, Panel, Sink};
-use super::wide::{At, Float, Wide, dispatch, each, greatest, sum};
-use crate::backend::Machine;
-use crate::simd::{MAX_LANES, Simd, inlined};
+use crate::nn::view::{Panel, Sink};
+use crate::nn::wide::{At, Float, Wide, each, greatest, sum};
+use crate::simd::{Simd, inlined};
 
 /// The most columns that are worked on side by side.
-const COLUMNS: usize = 512;
-
-pub(super) struct Softmax<T> {
-    /// `X` or `Y`, then `DY` in a gradient, and the output.
-    roles: [Role; 3],
-    patches: Patches<3>,
-    /// Whether the axis runs down a patch's columns, rather than along its lines.
-    in_columns: bool,
-    /// Whether a patch is a small part of the second-level cache.
-    is_cached: bool,
-    log: bool,
-    arithmetic: PhantomData<T>,
-}
+pub(super) const COLUMNS: usize = 512;
 
 #[derive(Clone, Copy)]
-struct Work<T> {
-    input: Panel<T>,
-    dy: Panel<T>,
-    output: Sink<T>,
+pub(super) struct Work<T> {
+    pub input: Panel<T>,
+    pub dy: Panel<T>,
+    pub output: Sink<T>,
     /// Room for the exponentials: the output itself, unless that is streamed.
-    weights: Panel<T>,
-    count: usize,
-    lines: usize,
-    log: bool,
+    pub weights: Panel<T>,
+    pub targets: Option<Targets<T>>,
+    pub count: usize,
+    pub lines: usize,
+    pub log: bool,
 }
 
-impl<T: Float> Softmax<T> {
-    pub fn new(machine: &Machine, problem: &NnProblem, axis: usize, log: bool) -> Self {
-        let roles = match problem.find_input(Role::X) {
-            Some(_) => [Role::X, Role::DY, Role::Y],
-            None => [Role::Y, Role::DY, Role::DX],
-        };
-        let along = |axis| Loop::of(axis, roles.map(|role| operand(problem, role)));
-        let rank = problem.inputs()[0].layout.rank();
-        let mut others = Nest::sorted((0..rank).filter(|&other| other != axis).map(along));
-        let (summed, cached) = (along(axis), machine.caches.l2 / 4 / size_of::<T>());
-        let in_columns = others.0.first().is_some_and(|first| {
-            let is_nearer = nearness(first.strides[0]) < nearness(summed.strides[0]);
-            (is_nearer || summed.extent < 8) && first.extent >= 4 && summed.extent <= 1 << 16
-        });
-        let patches = if in_columns {
-            let width = (cached / summed.extent / MAX_LANES).max(1) * MAX_LANES;
-            let first = others.pop();
-            others.0.insert(0, summed);
-            Patches::new(first, others, width.min(COLUMNS), usize::MAX)
-        } else {
-            Patches::new(summed, others, usize::MAX, patch_area::<T>(machine))
-        };
-        let is_cached = patches.area() <= cached;
-        Self { roles, patches, in_columns, is_cached, log, arithmetic: PhantomData }
+/// What cross-entropy has for each row of a patch.
+#[derive(Clone, Copy)]
+pub(super) struct Targets<T> {
+    pub classes: *mut i64,
+    /// The losses, or their gradients.
+    pub values: *mut T,
+}
+
+impl<T: Float> Targets<T> {
+    /// # Safety
+    /// The patch has this row.
+    #[inline(always)]
+    unsafe fn class(self, row: usize, classes: usize) -> Option<usize> {
+        // SAFETY: the caller vouches for the row.
+        usize::try_from(unsafe { *self.classes.add(row) }).ok().filter(|&class| class < classes)
     }
-}
 
-impl<T: Float> Layer for Softmax<T> {
-    unsafe fn run(&self, run: &Run<'_>) -> Result<()> {
-        let Self { roles, ref patches, in_columns, log, .. } = *self;
-        let views = roles.map(|role| run.find::<T>(role));
-        let (input, dy, output) = (run.view::<T>(roles[0]), views[1], run.view::<T>(roles[2]));
-        // A row must fit the caches, to be made ready there.
-        let output = if self.is_cached { output } else { output.through_caches() };
-        let mut staged = [0, 1, 2].map(|at| {
-            let region = patches.get([0; 3], 0).region(at);
-            let is_staged = views[at].is_some_and(|view| view.in_place(region).is_none());
-            if is_staged { patches.area() } else { 0 }
-        });
-        if output.may_stream() {
-            staged[2] = patches.area();
-        }
-        let time = (patches.len() * patches.area()) as f64 * 0.5;
-        run.share(patches.len(), time, Arena::bytes::<T>(&staged), &|steps, mut arena| {
-            let buffers = arena.take(staged);
-            for patch in steps.map(|step| patches.get([0; 3], step)) {
-                // SAFETY: the caller vouches for the operands, and patches are disjoint.
-                unsafe {
-                    let input = input.read(patch.region(0), buffers[0]);
-                    let gradient = dy.map(|dy| dy.read(patch.region(1), buffers[1]));
-                    output.emit(patch.region(2), buffers[2], |output| {
-                        let (dy, count, lines) =
-                            (gradient.unwrap_or(input), patch.count, patch.lines);
-                        let weights = output.cached().unwrap_or(Panel::new(buffers[2], count));
-                        let work = Work { input, dy, output, weights, count, lines, log };
-                        match (gradient.is_some(), in_columns) {
-                            (false, false) => dispatch!(run.isa, rows::<T>(work)),
-                            (false, true) => dispatch!(run.isa, columns::<T>(work)),
-                            (true, false) => dispatch!(run.isa, gradient_rows::<T>(work)),
-                            (true, true) => dispatch!(run.isa, gradient_columns::<T>(work)),
-                        }
-                    });
-                }
+    /// Takes the total off the chosen class's weight, and gives what the row's weights are scaled by.
+    ///
+    /// # Safety
+    /// The patch has this row, and `weight` locates each of its classes.
+    #[inline(always)]
+    unsafe fn scale(
+        self,
+        row: usize,
+        classes: usize,
+        total: T,
+        weight: impl Fn(usize) -> *mut T,
+    ) -> T {
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            if let Some(chosen) = self.class(row, classes).map(weight) {
+                *chosen = *chosen - total;
             }
-        })
-    }
-
-    fn explain(&self) -> String {
-        match (self.in_columns, self.patches.shape) {
-            (true, [columns, _]) => format!("{columns} columns side by side"),
-            (false, [_, rows]) => format!("along {rows} rows at a time"),
+            *self.values.add(row) * reciprocal(total)
         }
     }
 }
@@ -126,8 +70,8 @@ unsafe fn parts<S: Simd, T: Float>(lowered: Wide<S, T>, weight: Wide<S, T>) -> [
 
 /// The logarithm of the sum with these parts.
 #[inline(always)]
-fn logarithm<T: Float>(rest: T, greatest: T) -> T {
-    T::from_constant((rest.into() + (greatest.into() - 1.0)).ln_1p())
+fn logarithm<S: Simd, T: Float>(rest: T, greatest: T) -> T {
+    (rest + (greatest - T::ONE)).log_1p::<S>()
 }
 
 #[inline(always)]
@@ -136,7 +80,9 @@ fn reciprocal<T: Float>(total: T) -> T {
 }
 
 #[inline(always)]
-unsafe fn rows<S: Simd, T: Float>(Work { input, output, weights, count, lines, log, .. }: Work<T>) {
+pub(super) unsafe fn rows<S: Simd, T: Float>(
+    Work { input, output, weights, targets, count, lines, log, .. }: Work<T>,
+) {
     // Where the output is streamed, every line can use the same room.
     let weights = if output.cached().is_some() { weights } else { Panel { pitch: 0, ..weights } };
     for line in 0..lines {
@@ -155,14 +101,24 @@ unsafe fn rows<S: Simd, T: Float>(Work { input, output, weights, count, lines, l
                     parts(lowered, lowered.decay())
                 });
                 let [rest, greatest] = sum(count, terms);
-                logarithm(rest.total(), greatest.total())
+                let by = logarithm::<S, T>(rest.total(), greatest.total());
+                if let Some(targets) = targets {
+                    let loss = |class| by - (*x.add(class) - top);
+                    *targets.values.add(line) = targets.class(line, count).map_or(T::ZERO, loss);
+                    continue;
+                }
+                by
             } else {
                 let terms = inlined!(|at: At<S, T>| {
                     let weight = lowered(&at).decay();
                     at.store(y, weight);
                     [weight]
                 });
-                reciprocal(sum(count, terms)[0].total())
+                let total = sum(count, terms)[0].total();
+                match targets {
+                    Some(targets) => targets.scale(line, count, total, |class| y.add(class)),
+                    None => reciprocal(total),
+                }
             };
             output.fill(
                 line,
@@ -176,8 +132,8 @@ unsafe fn rows<S: Simd, T: Float>(Work { input, output, weights, count, lines, l
 }
 
 #[inline(always)]
-unsafe fn columns<S: Simd, T: Float>(
-    Work { input, output, weights, count, lines, log, .. }: Work<T>,
+pub(super) unsafe fn columns<S: Simd, T: Float>(
+    Work { input, output, weights, targets, count, lines, log, .. }: Work<T>,
 ) {
     let (mut tops, mut totals) = ([T::LOWEST; COLUMNS], [T::ZERO; COLUMNS]);
     let mut counts = [T::ZERO; COLUMNS];
@@ -208,9 +164,22 @@ unsafe fn columns<S: Simd, T: Float>(
                 }),
             );
         }
-        for column in 0..count {
-            let (sum, counted) = (*total.add(column), *greatest.add(column));
-            *total.add(column) = if log { logarithm(sum, counted) } else { reciprocal(sum) };
+        for column in 0..if log { count } else { 0 } {
+            *total.add(column) = logarithm::<S, T>(*total.add(column), *greatest.add(column));
+        }
+        for column in 0..if log { 0 } else { count } {
+            let (sum, weight) = (*total.add(column), |class| weights.line(class).add(column));
+            *total.add(column) = match targets {
+                Some(targets) => targets.scale(column, lines, sum, weight),
+                None => reciprocal(sum),
+            };
+        }
+        if let Some(targets) = targets.filter(|_| log) {
+            for column in 0..count {
+                let loss = |class| *total.add(column) - *weights.line(class).add(column);
+                *targets.values.add(column) = targets.class(column, lines).map_or(T::ZERO, loss);
+            }
+            return;
         }
         for line in 0..lines {
             output.fill(
@@ -246,7 +215,7 @@ impl<T: Float> Work<T> {
 }
 
 #[inline(always)]
-unsafe fn gradient_rows<S: Simd, T: Float>(work: Work<T>) {
+pub(super) unsafe fn gradient_rows<S: Simd, T: Float>(work: Work<T>) {
     let soon = work.output.cached().unwrap_or(work.input);
     for line in 0..work.lines {
         // SAFETY: the caller vouches for the processor and the panels.
@@ -273,7 +242,7 @@ unsafe fn gradient_rows<S: Simd, T: Float>(work: Work<T>) {
 }
 
 #[inline(always)]
-unsafe fn gradient_columns<S: Simd, T: Float>(work: Work<T>) {
+pub(super) unsafe fn gradient_columns<S: Simd, T: Float>(work: Work<T>) {
     let mut totals = [T::ZERO; COLUMNS];
     let total = totals.as_mut_ptr();
     // SAFETY: the caller vouches for the processor and the panels, which are no wider than this.
