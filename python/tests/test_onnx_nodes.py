@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from packaging.version import Version
 
 import wootz
 
@@ -30,6 +31,9 @@ MISMATCHES = {
 }
 ROUNDED = "tensor cores take the attention's weights in float16, which moves a last place"
 ON_CUDA = {"test_attention_4d_fp16": ROUNDED, "test_attention_4d_causal_fp16": ROUNDED}
+CORRECTED_IN_1_24 = {
+    f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("linear", "cubic")
+}
 
 
 def array(given):
@@ -67,7 +71,9 @@ def cases():
     with warnings.catch_warnings():
         # Generating the expected values overflows on purpose.
         warnings.simplefilter("ignore")
-        return loader.load_model_tests(kind="node")
+        loaded = loader.load_model_tests(kind="node")
+    outdated = CORRECTED_IN_1_24 if Version(onnx.__version__) < Version("1.24") else ()
+    return [case for case in loaded if case.name not in outdated]
 
 
 @pytest.mark.parametrize("device", ["CPU", "CUDA"])
