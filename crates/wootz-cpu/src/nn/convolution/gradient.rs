@@ -243,6 +243,7 @@ impl Gradient {
                             source: source.wrapping_add(skipped * size),
                             sums,
                             adds: !is_whole || index > regions.start,
+                            prefetches_sums: false,
                             runs: Runs::new(
                                 [row_runs, source_runs],
                                 class.positions(),

@@ -7,8 +7,11 @@ use std::ops::Range;
 use std::ptr::null;
 
 use super::geometry::{AXES, tabulate};
+use crate::hardware::LINE;
 use crate::matrix::kernel::Product as Instruction;
-use crate::simd::{MAX_LANES, Real, Simd, Vector, inlined, prefetch_far, vectorised};
+use crate::simd::{
+    MAX_LANES, Real, Simd, Vector, inlined, prefetch_far, prefetch_near, vectorised,
+};
 
 /// What a step multiplies.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,6 +37,8 @@ pub(super) struct Product {
     pub sums: *mut u8,
     /// Whether the sums are added to.
     pub adds: bool,
+    /// Whether each tile asks for the lines that the next one stores to.
+    pub prefetches_sums: bool,
     pub runs: Runs,
     pub columns: usize,
     /// Each column's offset in the source and in the sums.
@@ -135,6 +140,14 @@ pub(super) unsafe fn tiles<
             for first in columns.step_by(N) {
                 let [sources, places] =
                     product.column_offsets.map(|table| table.add(first).cast::<[isize; N]>());
+                if FORM == BROADCAST && product.prefetches_sums && first + 2 * N <= product.columns
+                {
+                    for &place in &*places.add(1) {
+                        for line in (0..width * size_of::<T>()).step_by(LINE) {
+                            prefetch_near(product.sums.wrapping_offset(place).wrapping_add(line));
+                        }
+                    }
+                }
                 for lane in lanes.clone().step_by(width) {
                     let skipped = if FORM == LANEWISE { lane * size_of::<T>() } else { 0 };
                     let tile = Tile::<T::Vector<S>, V, N> { product, skipped, mask };

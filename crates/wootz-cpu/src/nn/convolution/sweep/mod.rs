@@ -21,7 +21,11 @@ use super::lay_out;
 use super::panels::Panels;
 use super::patch::Patch;
 use crate::backend::Machine;
+use crate::hardware::LINE;
 use crate::threads::{Job, Shared};
+
+/// So many vector multiply-adds take as long as a store to a line in memory.
+const PRODUCTS_A_STORE: usize = 32;
 
 /// When the weights are packed.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,6 +52,8 @@ pub(super) struct Sweep {
     steps: usize,
     /// Whether the source is too large to be in the second-level cache.
     source_is_far: bool,
+    /// Whether the output is in no cache, and its sums are too short to hide that.
+    waits_for_stores: bool,
     /// In a thread's scratch: the patch, the sums, a block of weights, the epilogue's strips, and
     /// the tables of runs and of columns.
     rooms: [usize; 8],
@@ -109,9 +115,14 @@ impl Sweep {
             column_table,
             column_table,
         ]);
+        let [source_bytes, output_bytes] = [source, &problem.outputs()[0]]
+            .map(|one| one.layout.len().saturating_mul(one.dtype.size()));
+        let vectors_a_line = LINE / (tiles.register * tiles.dtype.size());
         Self {
             machine: machine.clone(),
-            source_is_far: source.layout.len().saturating_mul(source.dtype.size()) > caches.l2 / 2,
+            source_is_far: source_bytes > caches.l2 / 2,
+            waits_for_stores: panels.depth.saturating_mul(taps) < PRODUCTS_A_STORE / vectors_a_line
+                && machine.streams(output_bytes as f64, source_bytes as f64),
             job: Job { tasks, threads, scratch },
             geometry,
             kernels,

@@ -199,6 +199,7 @@ impl<'a> Hand<'a> {
                         source: self.source.wrapping_add(depth.start * panels.source_step),
                         sums: sums.first,
                         adds: depth.start > 0,
+                        prefetches_sums: plan.waits_for_stores && self.holder.is_some(),
                         runs: Runs::new(self.run_tables, extents, [row_strides, source_strides]),
                         columns: volume(class.positions()),
                         column_offsets,
